@@ -1,0 +1,5 @@
+//! Splits, record readers, record writers and codecs.
+
+mod batch;
+
+pub use batch::{Batch, BatchBuf, RecordSink, Span};

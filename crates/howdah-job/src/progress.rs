@@ -1,0 +1,88 @@
+//! What a running attempt and whoever watches it tell each other.
+
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Cancelled, Counters};
+
+/// The part of its work that an attempt is in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Phase {
+    /// Not yet reading records.
+    #[default]
+    Starting,
+    /// Running the mapper.
+    Map,
+    /// Gathering map output.
+    Shuffle,
+    /// A map's last spill and merge, or a reduce's merge passes.
+    Sort,
+    /// Running the reducer.
+    Reduce,
+}
+
+/// The parts of an attempt's report that change seldom.
+#[derive(Clone, Debug, Default)]
+pub struct Notes {
+    /// Where the attempt is.
+    pub phase: Phase,
+    /// The last status that the user's code set.
+    pub status: String,
+    /// The attempt's counters so far.
+    pub counters: Counters,
+    /// Things that the user should hear of, though the attempt goes on.
+    pub warnings: Vec<String>,
+}
+
+/// The shared state of one attempt. Clones share it. Update it for each block, not each record.
+#[derive(Clone, Debug, Default)]
+pub struct Progress(Arc<Shared>);
+
+#[derive(Debug, Default)]
+struct Shared {
+    ticks: AtomicU64,
+    fraction_bits: AtomicU32,
+    cancelled: AtomicBool,
+    notes: Mutex<Notes>,
+}
+
+impl Progress {
+    /// Shows that the attempt is alive, and fails if it has been told to stop.
+    pub fn tick(&self) -> Result<(), Cancelled> {
+        self.0.ticks.fetch_add(1, Relaxed);
+        self.check()
+    }
+
+    /// Fails if the attempt has been told to stop. Unlike a tick, it does not hold off the timeout.
+    pub fn check(&self) -> Result<(), Cancelled> {
+        if self.0.cancelled.load(Relaxed) { Err(Cancelled) } else { Ok(()) }
+    }
+
+    /// A number that stands still only while the attempt shows no sign of life.
+    pub fn ticks(&self) -> u64 {
+        self.0.ticks.load(Relaxed)
+    }
+
+    /// Tells the attempt to stop at its next tick or check.
+    pub fn cancel(&self) {
+        self.0.cancelled.store(true, Relaxed);
+    }
+
+    /// Sets how much of the whole attempt is done, from 0 to 1.
+    pub fn set_fraction(&self, fraction: f32) {
+        self.0.fraction_bits.store(fraction.clamp(0.0, 1.0).to_bits(), Relaxed);
+    }
+
+    /// How much of the whole attempt is done.
+    pub fn fraction(&self) -> f32 {
+        f32::from_bits(self.0.fraction_bits.load(Relaxed))
+    }
+
+    /// Locks the notes, to read or change them.
+    pub fn notes(&self) -> MutexGuard<'_, Notes> {
+        // Each field is valid by itself, so a panic elsewhere leaves nothing half done.
+        self.0.notes.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,1 @@
+//! Howdah's client, JobTracker and TaskTracker.

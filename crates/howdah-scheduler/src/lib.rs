@@ -1,0 +1,1 @@
+//! The decisions of Howdah's JobTracker, as a state machine.

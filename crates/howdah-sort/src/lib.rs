@@ -1,0 +1,1 @@
+//! Howdah's collectors, spill files and merge.

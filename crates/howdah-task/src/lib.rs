@@ -1,0 +1,1 @@
+//! One map or reduce attempt of a Howdah job.

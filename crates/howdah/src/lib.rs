@@ -1,0 +1,1 @@
+//! Typed MapReduce jobs in Rust.
