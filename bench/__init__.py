@@ -1,0 +1,1 @@
+"""Times Howdah beside its peers and checks that their answers agree."""

@@ -1,0 +1,244 @@
+"""The workloads: for each, the commands that do the same work."""
+
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from shlex import quote
+
+from . import inputs
+from .answers import Layout, second_field_falling
+from .inputs import Inputs, Shape
+
+PEERS = ("duckdb", "gnu", "hadoop")
+AMPLE_MIB = 4096
+SHAPE_LINES = 4_000_000
+
+PYTHON = quote(sys.executable)
+JOBS = Path(__file__).resolve().parent / "jobs"
+LIB = "org.apache.hadoop.mapred.lib"
+IDENTITY = (
+    "-inputformat org.apache.hadoop.mapred.KeyValueTextInputFormat "
+    f"-mapper {LIB}.IdentityMapper -reducer {LIB}.IdentityReducer"
+)
+NO_SYNC = "-D howdah.output.sync=false"  # No peer syncs its output.
+PARTS = Layout(sorted_across_parts=False)
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A shell command that writes `out/part-*`."""
+
+    command: str
+    layout: Layout = Layout()
+    same_lines_as: Path | None = None
+    """Set when the answer is to be compared with this file and not with the other entrants'."""
+
+
+Workload = dict[str, Entrant]
+"""Entrants by name: `howdah`, then its peers or other ways to run it."""
+
+
+@dataclass(frozen=True)
+class Bench:
+    """Makes the workloads for one set of inputs and one number of threads."""
+
+    data: Inputs
+    threads: int
+
+    def howdah(self, verb: str, arguments: str, layout: Layout = Layout()) -> Entrant:
+        """Howdah, in the shell's place so that its own CPU time can be told."""
+        return Entrant(
+            f'exec "$HOWDAH" {verb} {NO_SYNC} --slots {self.threads} {arguments}', layout
+        )
+
+    def hadoop(self, verb: str, arguments: str, layout: Layout = PARTS) -> Entrant:
+        """Hadoop in local mode. It is let off the order across parts."""
+        slots = (f"-D mapreduce.local.{k}.tasks.maximum={self.threads}" for k in ("map", "reduce"))
+        return Entrant(f'"$HADOOP" {verb} {" ".join(slots)} {arguments}', layout)
+
+    def duckdb(self, query: str, mib: int, layout: Layout = Layout()) -> Entrant:
+        """DuckDB, writing the rows of `query` as text."""
+        sql = (
+            f"set enable_progress_bar=false; set threads={self.threads}; "
+            f"set memory_limit='{mib}MiB'; "
+            f"copy ({query}) to 'out/part-0' (header false, delimiter '\t', quote '', escape '')"
+        )
+        program = "import duckdb, sys; duckdb.sql(sys.argv[1])"
+        return Entrant(f"mkdir out && {PYTHON} -c {quote(program)} {quote(sql)}", layout)
+
+    def gnu_sort(self, mib: int) -> str:
+        """GNU sort, with its temporary files on the same disk as the others'."""
+        return f"sort --parallel={self.threads} -S {mib}M -T ."
+
+    def sort(self, source: Path, mib: int = AMPLE_MIB, reducers: int | None = 2) -> Workload:
+        """Orders lines by their first field. With `reducers` None, Howdah uses its default."""
+        job = f"{in_and_out(source)} {IDENTITY}"
+        if reducers:
+            job += f" -numReduceTasks {reducers}"
+        order = "--total-order" if reducers else ""
+        files = word(source) + ("/*" if source.is_dir() else "")
+        sort = self.gnu_sort(mib)
+        tuning = (
+            "-D mapreduce.job.output.key.class=org.apache.hadoop.io.Text "
+            "-D mapreduce.reduce.shuffle.input.buffer.percent=0.3"
+        )
+        return {
+            "howdah": self.howdah("streaming", f"{order} --memory {mib}M {job}"),
+            "duckdb": self.duckdb(f"from {csv(source, k='text', v='text')} order by k", mib),
+            "gnu": shell(
+                f"gzip -dc {files} | {sort}" if source.suffix == ".gz" else f"{sort} {files}"
+            ),
+            "hadoop": self.hadoop("streaming", f"{tuning} {job}"),
+        }
+
+    def rows(self, count: int = SHAPE_LINES, shape: Shape = inputs.uniform) -> Path:
+        """An input of 100-byte lines."""
+        return self.data.lines(shape, count)
+
+    def numeric(self) -> Workload:
+        """Orders lines by the number in their second field, greatest first."""
+        source, layout = self.rows(shape=inputs.numeric), Layout(second_field_falling)
+        job = (
+            f"--total-order --memory {AMPLE_MIB}M -D stream.num.map.output.key.fields=2 "
+            f"-D mapreduce.job.output.key.comparator.class={LIB}.KeyFieldBasedComparator "
+            "-D mapreduce.partition.keycomparator.options=-k2,2nr "
+            f"{in_and_out(source)} -mapper cat -reducer {LIB}.IdentityReducer -numReduceTasks 2"
+        )
+        query = f"from {csv(source, k='text', n='bigint', v='text')} order by n desc"
+        return {
+            "howdah": self.howdah("streaming", job, layout),
+            "duckdb": self.duckdb(query, AMPLE_MIB, layout),
+            "gnu": shell(f"{self.gnu_sort(AMPLE_MIB)} -s -t '\t' -k2,2nr {word(source)}", layout),
+        }
+
+    def wordcount(self) -> Workload:
+        """Counts the words of English text."""
+        source = self.data.english(12)
+        job = f"-D mapreduce.job.reduces=2 {word(source)} out"
+        words = f"select unnest(string_split(l, ' ')) w from {csv(source, l='text')}"
+        query = f"select w, count(*) from ({words}) where w <> '' group by w order by w"
+        return {
+            "howdah": self.howdah("examples wordcount", job, PARTS),
+            "duckdb": self.duckdb(query, 2 * AMPLE_MIB),
+            "hadoop": self.hadoop("org.apache.hadoop.examples.WordCount", job),
+        }
+
+    def distinct(self, mib: int = 256) -> Workload:
+        """Counts words that are nearly all distinct, in less memory than their table needs."""
+        source = self.data.lines(inputs.rare_words, 20_000_000, width=17)
+        job = f"--memory {mib}M -D mapreduce.job.reduces=2 {word(source)} out"
+        query = f"select w, count(*) from {csv(source, w='text')} group by w order by w"
+        return {
+            "howdah": self.howdah("examples wordcount", job, PARTS),
+            "duckdb": self.duckdb(query, mib),
+            "gnu": shell(
+                f"{self.gnu_sort(mib)} {word(source)} | uniq -c", Layout(count_first=True)
+            ),
+        }
+
+    def pipes(self, source: Path, mapper: str, reducer: str, layout: Layout) -> Workload:
+        """Runs two commands as a Streaming job, and as a pipeline with a sort between them."""
+        job = f"{in_and_out(source)} -mapper {quote(mapper)} -reducer {quote(reducer)}"
+        job += " -numReduceTasks 2"
+        pipeline = f"{mapper} <{word(source)} | {self.gnu_sort(AMPLE_MIB)} | {reducer}"
+        return {
+            "howdah": self.howdah("streaming", job, layout),
+            "gnu": shell(pipeline, layout),
+            "hadoop": self.hadoop("streaming", job, layout),
+        }
+
+    def stream(self, source: Path) -> Workload:
+        """Counts words with `tr` and `uniq`."""
+        layout = replace(PARTS, count_first=True)
+        return self.pipes(source, r"tr -cs A-Za-z '\n'", "uniq -c", layout)
+
+    def python(self) -> Workload:
+        """Counts words with a mapper and a reducer in Python."""
+        mapper, reducer = (f"{PYTHON} {word(JOBS / f'count_{s}.py')}" for s in ("map", "reduce"))
+        return self.pipes(self.data.english(2), mapper, reducer, PARTS)
+
+    def sort_alone(self, count: int, mib: int = AMPLE_MIB) -> Entrant:
+        """Howdah's sort, checked against its input."""
+        source = self.rows(count)
+        return replace(self.sort(source, mib)["howdah"], same_lines_as=source)
+
+    def growth(self, mib: int = 128) -> Workload:
+        """Sorts one input and one ten times as large in the same memory. Both spill."""
+        return {
+            "howdah": self.sort_alone(SHAPE_LINES, mib),
+            "10x input": self.sort_alone(10 * SHAPE_LINES, mib),
+        }
+
+    def cores(self, entrant: Callable[["Bench"], Entrant]) -> Workload:
+        """Runs Howdah on two cores and on one."""
+
+        def pinned(count: int) -> Entrant:
+            free = entrant(replace(self, threads=count))
+            cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:count]))
+            return replace(free, command=free.command.replace("exec", f"exec taskset -c {cpus}", 1))
+
+        return {"howdah": pinned(2), "one core": pinned(1)}
+
+    def sync(self) -> Workload:
+        """Sorts without the default sync of the output, and with it."""
+        unsynced = self.sort_alone(10_000_000)
+        synced = replace(unsynced, command=unsynced.command.replace(NO_SYNC, ""))
+        return {"howdah": unsynced, "with sync": synced}
+
+
+def word(path: Path) -> str:
+    """A path as one word of a shell command."""
+    return quote(str(path))
+
+
+def in_and_out(source: Path) -> str:
+    """Streaming's options for the input and the output."""
+    return f"-input {word(source)} -output out"
+
+
+def shell(pipeline: str, layout: Layout = Layout()) -> Entrant:
+    """A pipeline whose standard output is the answer."""
+    return Entrant(f"mkdir out && {pipeline} >out/part-0", layout)
+
+
+def csv(source: Path, **columns: str) -> str:
+    """DuckDB's reader for tab-separated `columns`, with no quoting and no guessing."""
+    files = str(source / "*" if source.is_dir() else source).replace("'", "''")
+    return (
+        f"read_csv('{files}', columns={columns}, delim='\t', "
+        "header=false, quote='', escape='', auto_detect=false)"
+    )
+
+
+MAIN: dict[str, Callable[[Bench], Workload]] = {
+    "wordcount": Bench.wordcount,
+    "sort": lambda b: b.sort(b.rows(10_000_000)),
+    "spill": lambda b: b.sort(b.rows(40_000_000), mib=512),
+    "stream": lambda b: b.stream(b.data.english(4)),
+    "tiny": lambda b: b.stream(b.data.two_lines()),
+}
+SHAPES: dict[str, Callable[[Bench], Workload]] = {
+    "urls": lambda b: b.sort(b.rows(shape=inputs.urls)),
+    "zipf": lambda b: b.sort(b.rows(shape=inputs.zipf)),
+    "hot-key": lambda b: b.sort(b.rows(shape=inputs.hot_key)),
+    "sorted": lambda b: b.sort(b.rows(shape=inputs.ascending)),
+    "reversed": lambda b: b.sort(b.rows(shape=inputs.descending)),
+    "large-values": lambda b: b.sort(b.data.lines(inputs.uniform, 40_000, width=10_000)),
+    "numeric": Bench.numeric,
+    "distinct": Bench.distinct,
+    "gzip": lambda b: b.sort(b.data.gzipped(b.rows()), reducers=None),
+    "small-files": lambda b: b.sort(b.data.cut_up(b.rows(), 10_000)),
+    "200-reducers": lambda b: b.sort(b.rows(), reducers=200),
+    "one-reducer": lambda b: b.sort(b.rows(), reducers=None),
+}
+COSTS: dict[str, Callable[[Bench], Workload]] = {
+    "python": Bench.python,
+    "growth": Bench.growth,
+    "cores-sort": lambda b: b.cores(lambda pinned: pinned.sort_alone(10_000_000)),
+    "cores-wordcount": lambda b: b.cores(lambda pinned: pinned.wordcount()["howdah"]),
+    "sync": Bench.sync,
+}
+GROUPS = {"main": MAIN, "shapes": SHAPES, "costs": COSTS}
+WORKLOADS = MAIN | SHAPES | COSTS
