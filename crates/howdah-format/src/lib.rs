@@ -1,5 +1,30 @@
 //! Splits, record readers, record writers and codecs.
 
 mod batch;
+mod codec;
+mod format;
+mod input_file;
+mod kind;
+mod line_buffer;
+mod listing;
+mod mask;
+mod output_file;
+mod read_ahead;
+mod split;
+mod text_input;
+mod text_output;
+mod words;
 
 pub use batch::{Batch, BatchBuf, RecordSink, Span};
+pub use format::{
+    InputFormat, OutputFormat, Position, ReadContext, RecordReader, RecordWriter, WriteContext,
+};
+pub use input_file::InputFile;
+pub use kind::{CustomKind, Kind, Kinds, Scalar, hash_bytes, write_java_double};
+pub use line_buffer::{KeyCut, LineBuffer};
+pub use listing::{SplitRule, file_splits};
+pub use output_file::OutputFile;
+pub use split::{FileRange, Split, SplitSource};
+pub use text_input::input_format;
+pub use text_output::output_format;
+pub use words::{Words, words};

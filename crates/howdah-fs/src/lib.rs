@@ -1,1 +1,10 @@
-//! The file systems that Howdah reads and writes.
+//! The file systems that Howdah reads and writes. Nothing here knows of records.
+
+mod file_system;
+mod glob;
+mod local;
+mod location;
+
+pub use file_system::{FileKind, FileReader, FileSystem, FileSystems, FileWriter, Status, Version};
+pub use glob::is_pattern;
+pub use location::Location;

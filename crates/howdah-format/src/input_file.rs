@@ -1,0 +1,172 @@
+//! The bytes of an input file: decompressed, counted, and checked against the plan.
+
+use std::io::{self, BufRead, BufReader, ErrorKind, Read};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use anyhow::{Context, Result, ensure};
+use howdah_fs::{FileReader, FileSystems};
+
+use crate::codec::{self, StreamCodec};
+use crate::read_ahead::ReadAhead;
+use crate::{FileRange, Position, ReadContext};
+
+/// A compressed file of this size is decompressed on a thread of its own.
+const READ_AHEAD_FROM_BYTES: u64 = 1 << 20;
+/// A failure report does not wait for more than this to be read again.
+const MAX_LINE_COUNT_BYTES: u64 = 1 << 30;
+const LINE_COUNT_BLOCK_BYTES: usize = 32 << 10;
+
+/// Reads from the start of a [`FileRange`] to the end of its file, with no buffer of its own.
+///
+/// A compressed file is decompressed. Errors name the file and the offset, and a file that has
+/// changed since the job was planned is an error.
+pub struct InputFile {
+    source: Box<dyn Read + Send>,
+    codec: Option<&'static dyn StreamCodec>,
+    range: FileRange,
+    consumed: Arc<AtomicU64>,
+}
+
+impl InputFile {
+    /// Opens the file at the range's start.
+    pub fn open(range: &FileRange, context: &ReadContext<'_>) -> Result<Self> {
+        Self::with_block_size(range, context.file_systems, context.memory.block_bytes())
+    }
+
+    fn with_block_size(
+        range: &FileRange,
+        file_systems: &FileSystems,
+        block_bytes: usize,
+    ) -> Result<Self> {
+        let reader = file_systems.get(&range.file)?.open(&range.file, range.start)?;
+        let stored = Unchanged { reader, range: range.clone(), offset: range.start };
+        stored.check().with_context(|| format!("cannot read {}", range.file))?;
+        let consumed = Arc::new(AtomicU64::new(0));
+        let codec = codec::for_file(&range.file)?;
+        let mut source: Box<dyn Read + Send> = match codec {
+            None => Box::new(Counted { inner: stored, count: consumed.clone() }),
+            Some(codec) => {
+                let inner = BufReader::with_capacity(block_bytes, stored);
+                codec.decoder(Box::new(Counted { inner, count: consumed.clone() }))
+            }
+        };
+        if codec.is_some() && range.len >= READ_AHEAD_FROM_BYTES {
+            source = Box::new(ReadAhead::start(source, block_bytes)?);
+        }
+        Ok(Self { source, codec, range: range.clone(), consumed })
+    }
+
+    /// The bytes of the range, as stored, that have been read.
+    pub fn bytes_read(&self) -> u64 {
+        self.consumed.load(Relaxed).min(self.range.len)
+    }
+
+    /// How much of the range has been read, from 0 to 1.
+    pub fn fraction(&self) -> f32 {
+        self.bytes_read() as f32 / self.range.len.max(1) as f32
+    }
+}
+
+impl Read for InputFile {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.source.read(buffer).map_err(|error| {
+            let is_data = matches!(
+                error.kind(),
+                ErrorKind::UnexpectedEof | ErrorKind::InvalidInput | ErrorKind::InvalidData
+            );
+            let cause = match self.codec.filter(|_| is_data).map(StreamCodec::name) {
+                Some(codec) => {
+                    format!("the {codec} data is cut short, corrupt or has junk after it: {error}")
+                }
+                None => error.to_string(),
+            };
+            let (file, offset) = (&self.range.file, self.range.start + self.consumed.load(Relaxed));
+            io::Error::new(error.kind(), format!("cannot read {file} at byte {offset}: {cause}"))
+        })
+    }
+}
+
+impl Position {
+    /// The number of the line, from 1, found by reading the file again. `None` if that fails, or
+    /// if the place is more than 1 GiB into the file.
+    pub fn line_number(&self, file_systems: &FileSystems) -> Option<u64> {
+        if self.offset > MAX_LINE_COUNT_BYTES {
+            return None;
+        }
+        let version = file_systems.get(&self.file).ok()?.status(&self.file).ok()??.version;
+        let file = self.file.clone();
+        let range = FileRange { file, version, start: 0, len: version.len, splittable: false };
+        let input =
+            InputFile::with_block_size(&range, file_systems, LINE_COUNT_BLOCK_BYTES).ok()?;
+        let mut before = BufReader::with_capacity(LINE_COUNT_BLOCK_BYTES, input.take(self.offset));
+        let ends_line = |previous, byte| (byte == b'\r') | (byte == b'\n') & (previous != b'\r');
+        let (mut line, mut previous) = (1, 0);
+        while let block @ &[first, ..] = before.fill_buf().ok()? {
+            let inner = block.iter().zip(&block[1..]).filter(|&(&a, &b)| ends_line(a, b)).count();
+            line += u64::from(ends_line(previous, first)) + inner as u64;
+            let len = block.len();
+            previous = block[len - 1];
+            before.consume(len);
+        }
+        Some(line)
+    }
+}
+
+/// A stored file that must stay as it was planned until its range has been read.
+struct Unchanged {
+    reader: Box<dyn FileReader>,
+    range: FileRange,
+    offset: u64,
+}
+
+impl Unchanged {
+    fn check(&self) -> Result<()> {
+        let (planned, now) = (self.range.version, self.reader.version()?);
+        ensure!(
+            now == planned,
+            "the file has changed since the job started ({} bytes then, {} now); \
+             run the job when nothing writes to it",
+            planned.len,
+            now.len
+        );
+        Ok(())
+    }
+}
+
+impl Read for Unchanged {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.reader.read(buffer)?;
+        self.offset += count as u64;
+        if count == 0 || self.offset >= self.range.start + self.range.len {
+            self.check().map_err(|error| io::Error::other(format!("{error:#}")))?;
+        }
+        if count == 0 && !buffer.is_empty() && self.offset < self.range.version.len {
+            return Err(io::Error::other("the file is shorter than its stated size"));
+        }
+        Ok(count)
+    }
+}
+
+/// Counts the bytes that are taken from a reader, where another thread can see it.
+struct Counted<R> {
+    inner: R,
+    count: Arc<AtomicU64>,
+}
+
+impl<R: Read> Read for Counted<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.inner.read(buffer).inspect(|&count| _ = self.count.fetch_add(count as u64, Relaxed))
+    }
+}
+
+impl<R: BufRead> BufRead for Counted<R> {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        self.inner.fill_buf()
+    }
+
+    fn consume(&mut self, count: usize) {
+        self.count.fetch_add(count as u64, Relaxed);
+        self.inner.consume(count);
+    }
+}

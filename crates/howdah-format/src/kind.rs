@@ -1,0 +1,261 @@
+//! The types of keys and values. Inside the engine each is bytes that sort by `memcmp`.
+
+use std::fmt::{Display, LowerExp};
+use std::io::{Cursor, Write};
+
+/// The types of one stream's keys and values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Kinds {
+    /// The keys' type.
+    pub key: Kind,
+    /// The values' type.
+    pub value: Kind,
+}
+
+impl Kinds {
+    /// Text on both sides.
+    pub const TEXT: Self = Self { key: Kind::Text, value: Kind::Text };
+}
+
+/// How to read the bytes of a key or value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// The bare content, which need not be UTF-8.
+    Text,
+    /// The bare content, printed in hexadecimal.
+    Bytes,
+    /// No bytes.
+    Null,
+    /// A `bool`, as a [`Scalar`].
+    Boolean,
+    /// An `i8`, as a [`Scalar`].
+    Byte,
+    /// An `i16`, as a [`Scalar`].
+    Short,
+    /// An `i32`, as a [`Scalar`].
+    Int,
+    /// An `i64`, as a [`Scalar`].
+    Long,
+    /// An `f32`, as a [`Scalar`].
+    Float,
+    /// An `f64`, as a [`Scalar`].
+    Double,
+    /// A user's type.
+    Custom(CustomKind),
+}
+
+/// What the engine needs to know of a user's type. Two are equal if their names are.
+#[derive(Clone, Copy, Debug)]
+pub struct CustomKind {
+    /// The type's name.
+    pub name: &'static str,
+    /// See [`Kind::hash`].
+    pub hash: fn(&[u8]) -> i32,
+    /// See [`Kind::write_text`].
+    pub write_text: fn(&[u8], &mut Vec<u8>),
+}
+
+impl PartialEq for CustomKind {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for CustomKind {}
+
+impl Kind {
+    /// The hash that Hadoop partitions by. Panics if `bytes` are not of this kind.
+    #[inline]
+    pub fn hash(self, bytes: &[u8]) -> i32 {
+        match self {
+            Self::Text | Self::Bytes => hash_bytes(1, bytes),
+            Self::Null => 0,
+            Self::Boolean => i32::from(!decoded::<bool>(bytes)),
+            Self::Byte => decoded::<i8>(bytes).into(),
+            Self::Short => decoded::<i16>(bytes).into(),
+            Self::Int => decoded(bytes),
+            Self::Long => decoded::<i64>(bytes) as i32,
+            Self::Float => decoded::<f32>(bytes).to_bits() as i32,
+            Self::Double => decoded::<f64>(bytes).to_bits() as i32,
+            Self::Custom(custom) => (custom.hash)(bytes),
+        }
+    }
+
+    /// Appends the text that Java prints. Panics if `bytes` are not of this kind.
+    #[inline]
+    pub fn write_text(self, bytes: &[u8], out: &mut Vec<u8>) {
+        match self {
+            Self::Text => out.extend_from_slice(bytes),
+            Self::Bytes => write_hex(bytes, out),
+            Self::Null => out.extend_from_slice(b"(null)"),
+            Self::Boolean => out.extend_from_slice(if decoded(bytes) { b"true" } else { b"false" }),
+            Self::Byte => write_integer(decoded::<i8>(bytes), out),
+            Self::Short => write_integer(decoded::<i16>(bytes), out),
+            Self::Int => write_integer(decoded::<i32>(bytes), out),
+            Self::Long => write_integer(decoded::<i64>(bytes), out),
+            Self::Float => write_java_double(decoded::<f32>(bytes), out),
+            Self::Double => write_java_double(decoded::<f64>(bytes), out),
+            Self::Custom(custom) => (custom.write_text)(bytes, out),
+        }
+    }
+}
+
+/// Continues Java's `31 * hash + byte` over signed bytes.
+#[inline]
+pub fn hash_bytes(hash: i32, bytes: &[u8]) -> i32 {
+    bytes.iter().fold(hash, |hash, &byte| hash.wrapping_mul(31).wrapping_add((byte as i8).into()))
+}
+
+/// A number or truth value whose bytes have a fixed width and sort as the values do in Java.
+pub trait Scalar: Copy {
+    /// The kind of the bytes.
+    const KIND: Kind;
+    /// An array of the type's width.
+    type Bytes: AsRef<[u8]>;
+
+    /// The value's bytes.
+    fn encode(self) -> Self::Bytes;
+
+    /// The value, unless `bytes` have another width.
+    fn decode(bytes: &[u8]) -> Option<Self>;
+}
+
+impl Scalar for bool {
+    const KIND: Kind = Kind::Boolean;
+    type Bytes = [u8; 1];
+
+    #[inline]
+    fn encode(self) -> [u8; 1] {
+        [self.into()]
+    }
+
+    #[inline]
+    fn decode(bytes: &[u8]) -> Option<Self> {
+        Some(u8::from_be_bytes(bytes.try_into().ok()?) != 0)
+    }
+}
+
+/// Big-endian, with the sign bit flipped.
+macro_rules! integer_scalar {
+    ($($integer:ty => $kind:ident),*) => {$(
+        impl Scalar for $integer {
+            const KIND: Kind = Kind::$kind;
+            type Bytes = [u8; size_of::<$integer>()];
+
+            #[inline]
+            fn encode(self) -> Self::Bytes {
+                (self ^ Self::MIN).to_be_bytes()
+            }
+
+            #[inline]
+            fn decode(bytes: &[u8]) -> Option<Self> {
+                Some(Self::from_be_bytes(bytes.try_into().ok()?) ^ Self::MIN)
+            }
+        }
+    )*};
+}
+integer_scalar!(i8 => Byte, i16 => Short, i32 => Int, i64 => Long);
+
+/// The bits as an integer, with a negative number's magnitude inverted. All NaNs are one, the last.
+macro_rules! float_scalar {
+    ($($float:ty as $bits:ty => $kind:ident),*) => {$(
+        impl Scalar for $float {
+            const KIND: Kind = Kind::$kind;
+            type Bytes = [u8; size_of::<$float>()];
+
+            #[inline]
+            fn encode(self) -> Self::Bytes {
+                let bits = if self.is_nan() { Self::NAN.abs() } else { self }.to_bits() as $bits;
+                if bits < 0 { bits ^ <$bits>::MAX } else { bits }.encode()
+            }
+
+            #[inline]
+            fn decode(bytes: &[u8]) -> Option<Self> {
+                let bits = <$bits>::decode(bytes)?;
+                Some(Self::from_bits(if bits < 0 { bits ^ <$bits>::MAX } else { bits } as _))
+            }
+        }
+    )*};
+}
+float_scalar!(f32 as i32 => Float, f64 as i64 => Double);
+
+#[inline]
+fn decoded<T: Scalar>(bytes: &[u8]) -> T {
+    T::decode(bytes).expect("a number has the width of its kind")
+}
+
+#[inline]
+fn write_integer(integer: impl itoa::Integer, out: &mut Vec<u8>) {
+    out.extend_from_slice(itoa::Buffer::new().format(integer).as_bytes());
+}
+
+fn write_hex(bytes: &[u8], out: &mut Vec<u8>) {
+    let digit = |nibble: u8| b"0123456789abcdef"[usize::from(nibble)];
+    out.extend(bytes.iter().flat_map(|byte| [b' ', digit(byte >> 4), digit(byte & 15)]).skip(1));
+}
+
+/// Appends an `f64` or `f32` as Java's `toString` prints it: `100.0`, `1.0E7`, `Infinity`.
+pub fn write_java_double(number: impl Copy + Into<f64> + Display + LowerExp, out: &mut Vec<u8>) {
+    let wide: f64 = number.into();
+    if !wide.is_finite() {
+        let infinity = if wide > 0.0 { "Infinity" } else { "-Infinity" };
+        return out.extend_from_slice(if wide.is_nan() { "NaN" } else { infinity }.as_bytes());
+    }
+    if wide == 0.0 || (1e-3..1e7).contains(&wide.abs()) {
+        let fraction = if wide.fract() == 0.0 { ".0" } else { "" };
+        return write!(out, "{number}{fraction}").expect("a vector takes any text");
+    }
+    let mut buffer = Cursor::new([0; 32]);
+    write!(buffer, "{number:e}").expect("a number fits 32 bytes");
+    if !buffer.get_ref().contains(&b'.') {
+        // Java prints the closest two digits: 4.9E-324, where the shortest form is 5e-324.
+        buffer.set_position(0);
+        write!(buffer, "{number:.1e}").expect("a number fits 32 bytes");
+    }
+    let text = &buffer.get_ref()[..buffer.position() as usize];
+    out.extend(text.iter().map(u8::to_ascii_uppercase));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn text<T: Scalar>(value: T) -> String {
+        let mut out = Vec::new();
+        T::KIND.write_text(value.encode().as_ref(), &mut out);
+        String::from_utf8(out).unwrap()
+    }
+
+    fn hash<T: Scalar>(value: T) -> i32 {
+        T::KIND.hash(value.encode().as_ref())
+    }
+
+    #[test]
+    fn hashes_are_hadoops() {
+        let texts = ["a", "hello", "é"].map(|text| Kind::Text.hash(text.as_bytes()));
+        assert_eq!(texts, [128, 127_791_473, -1017]);
+        assert_eq!([hash(-3_i8), hash(-3_i16), hash(-3_i32), hash((7_i64 << 32) - 3)], [-3; 4]);
+        assert_eq!([hash(true), hash(false)], [0, 1]);
+        assert_eq!([hash(1.0_f32), hash(0.1_f64)], [0x3f80_0000, 0x9999_999a_u32 as i32]);
+    }
+
+    #[test]
+    fn bytes_sort_as_the_numbers_do() {
+        assert!([i64::MIN, -1, 0, 1, i64::MAX].map(Scalar::encode).is_sorted_by(|a, b| a < b));
+        let doubles = [f64::NEG_INFINITY, -2.0, -1.0, -0.0, 0.0, 1.0, f64::INFINITY, -f64::NAN];
+        assert!(doubles.map(Scalar::encode).is_sorted_by(|a, b| a < b));
+    }
+
+    #[test]
+    fn values_print_as_in_java() {
+        let plain = [0.0, -0.0, 100.0, 0.001, 9_999_999.0, 0.1 + 0.2].map(text::<f64>);
+        assert_eq!(plain.join(" "), "0.0 -0.0 100.0 0.001 9999999.0 0.30000000000000004");
+        let far = [1e7, -1.25e-4, 5e-324, f64::MAX, -f64::INFINITY, f64::NAN].map(text::<f64>);
+        assert_eq!(far.join(" "), "1.0E7 -1.25E-4 4.9E-324 1.7976931348623157E308 -Infinity NaN");
+        assert_eq!([0.1, 0.001, 1e10].map(text::<f32>), ["0.1", "0.001", "1.0E10"]);
+        assert_eq!([text(-5_i16), text(true)], ["-5", "true"]);
+        let mut hex = Vec::new();
+        Kind::Bytes.write_text(&[0, 0xaf], &mut hex);
+        assert_eq!(hex, b"00 af");
+    }
+}

@@ -1,0 +1,276 @@
+//! Cuts a stream of bytes into lines, and lines into keys and values.
+//!
+//! Lines are often a few bytes long, so nothing is searched for line by line. One pass makes bit
+//! masks of the line ends and separators in each 64 bytes and walks their set bits. The pass keeps
+//! its place between reads, so a long line is scanned once.
+
+use std::io::{self, ErrorKind, Read};
+use std::ops::Range;
+
+use anyhow::Result;
+use howdah_job::{RecordTooLarge, TaskMemory};
+use memchr::memmem::Finder;
+
+use crate::mask::{CHUNK_BYTES, low_bits, mask};
+use crate::{Batch, Span};
+
+const BATCH_LINES: usize = 1024;
+
+/// Where a line's key ends. A line that has no such place is all key, with an empty value.
+#[derive(Clone, Debug)]
+pub struct KeyCut(Cut);
+
+#[derive(Clone, Debug)]
+enum Cut {
+    WholeLine,
+    AtByte { separator: u8, fields: usize },
+    AtBytes { separator: Box<Finder<'static>>, fields: usize },
+}
+
+impl KeyCut {
+    /// The whole line is the key.
+    pub const WHOLE_LINE: Self = Self(Cut::WholeLine);
+
+    /// The key is the first `fields` fields (at least one); the value follows the next separator.
+    pub fn at_separator(separator: &[u8], fields: usize) -> Self {
+        let fields = fields.max(1);
+        Self(match *separator {
+            [] | [b'\n' | b'\r'] => Cut::WholeLine,
+            [separator] => Cut::AtByte { separator, fields },
+            _ => Cut::AtBytes { separator: Box::new(Finder::new(separator).into_owned()), fields },
+        })
+    }
+}
+
+/// Takes bytes as they come and lends the lines in them. LF, CRLF and a lone CR each end a line.
+///
+/// After each [`fill_from`](Self::fill_from) and after [`finish`](Self::finish), call
+/// [`next_batch`](Self::next_batch) until it gives `None`, always with the same [`KeyCut`].
+#[derive(Debug)]
+pub struct LineBuffer {
+    /// Always a chunk longer than `filled`, so that a whole chunk can be loaded at any byte.
+    bytes: Vec<u8>,
+    filled: usize,
+    /// The bytes of the stream that came before `bytes`.
+    passed: u64,
+    scan: Scan,
+    spans: Vec<Span>,
+    /// The current line is not wanted.
+    skipping: bool,
+    finished: bool,
+    read_bytes: usize,
+    memory: TaskMemory,
+}
+
+/// How far the pass has come.
+#[derive(Clone, Copy, Debug, Default)]
+struct Scan {
+    /// The first byte that has not been looked at.
+    next: usize,
+    line_start: usize,
+    /// The separators seen in the current line, up to the one that ends its key.
+    separators: usize,
+    /// How far the last of them is from the line's start.
+    key_len: usize,
+}
+
+impl Scan {
+    /// Counts the separators at `bits` in the current chunk.
+    #[inline(always)]
+    fn count(&mut self, mut bits: u64, fields: usize) {
+        while bits != 0 && self.separators < fields {
+            self.key_len = self.next + bits.trailing_zeros() as usize - self.line_start;
+            self.separators += 1;
+            bits &= bits - 1;
+        }
+    }
+}
+
+impl LineBuffer {
+    /// A buffer that reads a block at a time.
+    pub fn new(memory: TaskMemory) -> Self {
+        Self::with_read_size(memory, memory.block_bytes())
+    }
+
+    pub(crate) fn with_read_size(memory: TaskMemory, read_bytes: usize) -> Self {
+        Self {
+            bytes: vec![0; read_bytes + CHUNK_BYTES],
+            filled: 0,
+            passed: 0,
+            scan: Scan::default(),
+            spans: Vec::new(),
+            skipping: false,
+            finished: false,
+            read_bytes,
+            memory,
+        }
+    }
+
+    /// Reads once and returns the number of bytes, which is 0 at the end of `source`.
+    pub fn fill_from(&mut self, source: &mut (impl Read + ?Sized)) -> io::Result<usize> {
+        let done = self.scan.line_start;
+        if done > 0 {
+            self.bytes.copy_within(done..self.filled, 0);
+            self.filled -= done;
+            self.passed += done as u64;
+            self.scan.next -= done;
+            self.scan.line_start = 0;
+        }
+        let wanted_end = self.filled + self.read_bytes;
+        if self.bytes.len() - CHUNK_BYTES - self.filled <= self.read_bytes / 2 {
+            self.bytes.resize(wanted_end + CHUNK_BYTES, 0);
+        }
+        let end = wanted_end.min(self.bytes.len() - CHUNK_BYTES);
+        loop {
+            match source.read(&mut self.bytes[self.filled..end]) {
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                read => return read.inspect(|count| self.filled += count),
+            }
+        }
+    }
+
+    /// Marks the end of the input, so that a last line needs no line end.
+    pub fn finish(&mut self) {
+        self.finished = true;
+    }
+
+    /// The next whole lines, or `None` if there is none until more is read.
+    pub fn next_batch(&mut self, cut: &KeyCut) -> Result<Option<Batch<'_>>> {
+        self.cut_lines(cut);
+        self.check_size()?;
+        Ok(Some(self.batch()).filter(|batch| !batch.spans.is_empty()))
+    }
+
+    /// Replaces the spans with those of the next lines.
+    pub(crate) fn cut_lines(&mut self, cut: &KeyCut) {
+        self.spans.clear();
+        // Whether a CR is the whole line end depends on the byte after it.
+        let undecided = !self.finished && self.bytes[..self.filled].ends_with(b"\r");
+        let end = self.filled - usize::from(undecided);
+        if self.skipping {
+            self.skip_to_line_end(end);
+        }
+        match &cut.0 {
+            Cut::WholeLine => self.scan_to::<false>(end, 0, 1),
+            Cut::AtByte { separator, fields } => self.scan_to::<true>(end, *separator, *fields),
+            Cut::AtBytes { separator, fields } => {
+                self.scan_to::<false>(end, 0, 1);
+                self.cut_keys(separator, *fields);
+            }
+        }
+    }
+
+    /// Refuses a line that is too long for the task. Only the first line can be, cut or not yet:
+    /// any other came in a single read.
+    pub(crate) fn check_size(&self) -> Result<(), RecordTooLarge> {
+        let whole = |span: &Span| (span.value_start + span.value_len - span.key_start) as usize;
+        self.memory.check_record(self.spans.first().map_or(self.current_line().len(), whole))
+    }
+
+    fn scan_to<const CUT: bool>(&mut self, end: usize, separator: u8, fields: usize) {
+        let (bytes, spans, mut scan) = (&self.bytes[..], &mut self.spans, self.scan);
+        let span = |scan: &Scan, line_end: usize| {
+            let has_value = CUT && scan.separators == fields;
+            let key_len = if has_value { scan.key_len } else { line_end - scan.line_start };
+            let value_start = scan.line_start + key_len + usize::from(has_value);
+            Span {
+                key_start: scan.line_start as u32,
+                key_len: key_len as u32,
+                value_start: value_start as u32,
+                value_len: (line_end - value_start) as u32,
+            }
+        };
+        while scan.next < end && spans.len() + CHUNK_BYTES < BATCH_LINES {
+            let chunk = bytes[scan.next..].first_chunk::<CHUNK_BYTES>().expect("it is padded");
+            let valid = low_bits(end - scan.next);
+            let (lf, cr) = (mask(chunk, [b'\n']) & valid, mask(chunk, [b'\r']) & valid);
+            let mut separators = if CUT { mask(chunk, [separator]) & valid } else { 0 };
+            let mut line_ends = cr | lf & !(cr << 1);
+            let lf_follows =
+                scan.next + CHUNK_BYTES < end && bytes[scan.next + CHUNK_BYTES] == b'\n';
+            let crlf = cr & (lf >> 1 | u64::from(lf_follows) << 63);
+            while line_ends != 0 {
+                let bit = line_ends.trailing_zeros();
+                let in_line = line_ends ^ (line_ends - 1);
+                line_ends &= line_ends - 1;
+                scan.count(separators & in_line, fields);
+                separators &= !in_line;
+                let line_end = scan.next + bit as usize;
+                spans.push(span(&scan, line_end));
+                scan.line_start = line_end + 1 + (crlf >> bit & 1) as usize;
+                scan.separators = 0;
+            }
+            scan.count(separators, fields);
+            scan.next = (scan.next + CHUNK_BYTES).clamp(scan.line_start, end);
+        }
+        if self.finished && scan.next == end && scan.line_start < end {
+            spans.push(span(&scan, end));
+            scan.line_start = end;
+        }
+        self.scan = scan;
+    }
+
+    /// Cuts whole lines at a separator of several bytes.
+    fn cut_keys(&mut self, separator: &Finder<'_>, fields: usize) {
+        for span in &mut self.spans {
+            let line = &self.bytes[span.key_start as usize..span.value_start as usize];
+            if let Some(key_len) = separator.find_iter(line).nth(fields - 1) {
+                span.key_len = key_len as u32;
+                span.value_len = (line.len() - key_len - separator.needle().len()) as u32;
+                span.value_start -= span.value_len;
+            }
+        }
+    }
+
+    fn skip_to_line_end(&mut self, end: usize) {
+        let rest = &self.bytes[self.scan.next..end];
+        let line_end = memchr::memchr2(b'\n', b'\r', rest);
+        let skipped = line_end.map(|at| at + 1 + usize::from(rest[at..].starts_with(b"\r\n")));
+        let next = self.scan.next + skipped.unwrap_or(rest.len());
+        self.scan = Scan { next, line_start: next, ..Scan::default() };
+        self.skipping = line_end.is_none();
+    }
+
+    /// Drops the current line, however long it turns out to be, without holding it.
+    pub(crate) fn skip_line(&mut self) {
+        self.skipping = true;
+    }
+
+    /// Starts to read `source`, and drops `prefix` if that comes first.
+    pub(crate) fn skip_prefix(
+        &mut self,
+        prefix: &[u8],
+        source: &mut impl Read,
+    ) -> io::Result<bool> {
+        while self.filled < prefix.len() && self.fill_from(source)? > 0 {}
+        let found = self.bytes[..self.filled].starts_with(prefix);
+        if found {
+            (self.scan.next, self.scan.line_start) = (prefix.len(), prefix.len());
+        }
+        Ok(found)
+    }
+
+    /// The lines that were cut last.
+    pub(crate) fn batch(&self) -> Batch<'_> {
+        Batch { keys: &self.bytes, values: &self.bytes, spans: &self.spans }
+    }
+
+    /// The same lines, to drop or change.
+    pub(crate) fn spans_mut(&mut self) -> &mut Vec<Span> {
+        &mut self.spans
+    }
+
+    /// The place in the stream that spans count from.
+    pub(crate) fn origin(&self) -> u64 {
+        self.passed
+    }
+
+    /// Where the current line starts, and how much of it has been scanned.
+    pub(crate) fn current_line(&self) -> Range<usize> {
+        self.scan.line_start..self.scan.next
+    }
+
+    pub(crate) fn is_finished(&self) -> bool {
+        self.finished
+    }
+}

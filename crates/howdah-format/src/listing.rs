@@ -1,0 +1,160 @@
+//! Finds a job's input files and cuts them into splits.
+
+use anyhow::{Result, bail, ensure};
+use howdah_fs::{FileKind, FileSystems, Location, Status, is_pattern};
+use howdah_job::{InputSettings, Settings, UsageError};
+
+use crate::{FileRange, Split, SplitSource, codec};
+
+/// The last split of a file may be this much larger than the others.
+const SLOP: f64 = 1.1;
+/// More splits than this come from a mistake in the split size.
+const MAX_SPLITS: u64 = 10_000_000;
+const MAX_PROBLEMS_SHOWN: usize = 20;
+
+/// How the size of a split follows from the settings. Hadoop's two APIs differ in this.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SplitRule {
+    /// For Streaming: a block, or less so as to reach the wanted number of maps.
+    OldApi,
+    /// For Rust jobs: a block, or the greatest split size if that is less.
+    NewApi,
+}
+
+/// Lists the job's input files and cuts those that are `splittable` and not compressed.
+///
+/// Paths keep their order, and the files of each are sorted by name.
+pub fn file_splits(
+    settings: &Settings,
+    file_systems: &FileSystems,
+    rule: SplitRule,
+    splittable: bool,
+) -> Result<Vec<Split>> {
+    let input = &settings.input;
+    let files = list_input(input, file_systems)?;
+    let most_bytes = match rule {
+        SplitRule::OldApi => {
+            files.iter().map(|file| file.version.len).sum::<u64>() / input.map_hint
+        }
+        SplitRule::NewApi => input.max_split_bytes,
+    };
+    let mut splits = Vec::new();
+    for status in &files {
+        let (file, version) = (&status.location, status.version);
+        let splittable = codec::for_file(file)?.is_none() && splittable;
+        let size = most_bytes.min(status.block_bytes).max(input.min_split_bytes);
+        let size = if splittable { size } else { u64::MAX };
+        ensure!(
+            splits.len() as u64 + version.len / size < MAX_SPLITS,
+            UsageError(format!(
+                "the input makes more than {MAX_SPLITS} splits; \
+                 raise mapreduce.input.fileinputformat.split.minsize"
+            ))
+        );
+        let mut start = 0;
+        loop {
+            let rest = version.len - start;
+            let len = if rest as f64 / size as f64 > SLOP { size } else { rest };
+            let range = FileRange { file: file.clone(), version, start, len, splittable };
+            let hosts = file_systems.get(file)?.hosts(status, start..start + len)?;
+            splits.push(Split { source: SplitSource::Files(vec![range]), hosts });
+            start += len;
+            if start == version.len {
+                break;
+            }
+        }
+    }
+    Ok(splits)
+}
+
+fn list_input(input: &InputSettings, file_systems: &FileSystems) -> Result<Vec<Status>> {
+    ensure!(!input.paths.is_empty(), UsageError("the job has no input path".into()));
+    let mut listing = Listing {
+        file_systems,
+        recursive: input.recursive,
+        open_folders: Vec::new(),
+        files: Vec::new(),
+        problems: Vec::new(),
+    };
+    for path in &input.paths {
+        match listing.add_path(path) {
+            Err(error) if error.is::<UsageError>() => return Err(error),
+            added => listing.note(added),
+        }
+    }
+    let Listing { files, mut problems, .. } = listing;
+    if problems.len() > MAX_PROBLEMS_SHOWN {
+        let more = problems.drain(MAX_PROBLEMS_SHOWN..).count();
+        problems.push(format!("and {more} more"));
+    }
+    ensure!(problems.is_empty(), "{}", problems.join("\n"));
+    Ok(files)
+}
+
+struct Listing<'a> {
+    file_systems: &'a FileSystems,
+    recursive: bool,
+    /// The identities of the folders that are being listed, the outermost first.
+    open_folders: Vec<Option<(u64, u64)>>,
+    files: Vec<Status>,
+    problems: Vec<String>,
+}
+
+impl Listing<'_> {
+    fn add_path(&mut self, path: &str) -> Result<()> {
+        let mut matches = self.file_systems.glob(path)?;
+        let found_any = !matches.is_empty();
+        matches.retain(|status| !status.location.is_hidden());
+        if matches.is_empty() {
+            let uri = Location::parse(path)?.uri();
+            let uri = uri.display();
+            if found_any {
+                bail!("Input path {uri} is hidden: names that start with _ or . are never read");
+            } else if is_pattern(path) {
+                bail!("Input Pattern {uri} matches 0 files");
+            }
+            bail!("Input path does not exist: {uri}");
+        }
+        self.add_all(matches);
+        Ok(())
+    }
+
+    fn add_all(&mut self, entries: Vec<Status>) {
+        for entry in entries {
+            let added = self.add(entry);
+            self.note(added);
+        }
+    }
+
+    fn add(&mut self, entry: Status) -> Result<()> {
+        let location = &entry.location;
+        match entry.kind {
+            FileKind::File => self.files.push(entry),
+            FileKind::Other(what) => {
+                bail!("Input path {location} is {what}; only files and folders can be read")
+            }
+            FileKind::Folder => {
+                ensure!(
+                    self.recursive || self.open_folders.is_empty(),
+                    "Not a file: {}; to read folders inside the input, add \
+                     -D mapreduce.input.fileinputformat.input.dir.recursive=true",
+                    location.uri().display()
+                );
+                ensure!(
+                    entry.identity.is_none() || !self.open_folders.contains(&entry.identity),
+                    "Input path {location} is a link to a folder that holds it"
+                );
+                let file_system = self.file_systems.get(location)?;
+                let entries = file_system.list(location, &|entry| !entry.is_hidden())?;
+                self.open_folders.push(entry.identity);
+                self.add_all(entries);
+                self.open_folders.pop();
+            }
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, result: Result<()>) {
+        self.problems.extend(result.err().map(|error| format!("{error:#}")));
+    }
+}

@@ -1,0 +1,220 @@
+//! A part file: buffered, compressed and synced as the settings say.
+
+use std::io::{self, Write};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::thread::{self, JoinHandle};
+
+use anyhow::{Context, Result};
+use howdah_fs::{FileWriter, Location};
+
+use crate::WriteContext;
+use crate::codec::{self, ByteSink};
+
+const BLOCKS: usize = 4;
+
+/// The file of one part. Errors name it, and it is complete only after [`finish`](Self::finish).
+///
+/// Once there is more than a block of output, a second thread compresses and writes it.
+pub struct OutputFile {
+    block: Vec<u8>,
+    len: usize,
+    /// `None` after an error.
+    stage: Option<Stage>,
+    file: Location,
+}
+
+enum Stage {
+    Unstarted(Box<dyn ByteSink>),
+    Running(WriteBehind),
+}
+
+impl OutputFile {
+    /// Creates the part, with the codec's extension if the output is compressed.
+    pub fn create(context: &WriteContext<'_>) -> Result<Self> {
+        let output = &context.settings.output;
+        let codec = output.codec.map(codec::for_setting);
+        let extension = codec.map_or("", |codec| codec.extension());
+        let file = context.folder.join(format!("{}{extension}", context.name));
+        let writer = context.file_systems.get(&file)?.create(&file, output.sync)?;
+        let mut sink: Box<dyn ByteSink> = Box::new(Stored { writer, bytes: 0 });
+        if let Some(codec) = codec {
+            sink = codec.encoder(sink);
+        }
+        Ok(Self::new(sink, file, context.memory.block_bytes()))
+    }
+
+    fn new(sink: Box<dyn ByteSink>, file: Location, block_bytes: usize) -> Self {
+        Self { block: vec![0; block_bytes], len: 0, stage: Some(Stage::Unstarted(sink)), file }
+    }
+
+    /// Completes the file and returns its size in bytes, as stored.
+    pub fn finish(mut self) -> Result<u64> {
+        let finish = |stage: Option<Stage>| {
+            let mut sink = match stage.ok_or_else(failed_before)? {
+                Stage::Unstarted(sink) => sink,
+                Stage::Running(behind) => behind.stop()?,
+            };
+            sink.write_all(&self.block[..self.len])?;
+            sink.finish()
+        };
+        finish(self.stage.take()).with_context(|| format!("cannot write {}", self.file))
+    }
+
+    /// The free part of the block. What is put there counts once it is [kept](Self::keep).
+    #[inline]
+    pub(crate) fn spare(&mut self) -> &mut [u8] {
+        &mut self.block[self.len..]
+    }
+
+    #[inline]
+    pub(crate) fn keep(&mut self, bytes: usize) {
+        self.len += bytes;
+    }
+
+    /// Trades the full block for a spent one.
+    fn send_block(&mut self) -> io::Result<()> {
+        let behind = match self.stage.take().ok_or_else(failed_before)? {
+            Stage::Unstarted(sink) => WriteBehind::start(sink, self.block.len())?,
+            Stage::Running(behind) => behind,
+        };
+        let Ok(spent) = behind.spent.recv() else { return behind.stop().map(drop) };
+        if behind.full.send(std::mem::replace(&mut self.block, spent)).is_err() {
+            return behind.stop().map(drop);
+        }
+        self.len = 0;
+        self.stage = Some(Stage::Running(behind));
+        Ok(())
+    }
+
+    #[cold]
+    fn write_across_blocks(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+        loop {
+            let count = self.spare().write(bytes)?;
+            self.keep(count);
+            bytes = &bytes[count..];
+            if bytes.is_empty() {
+                return Ok(());
+            }
+            self.send_block().map_err(|error| {
+                io::Error::new(error.kind(), format!("cannot write {}: {error}", self.file))
+            })?;
+        }
+    }
+}
+
+impl Write for OutputFile {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.write_all(bytes).map(|()| bytes.len())
+    }
+
+    #[inline]
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let Some(room) = self.spare().get_mut(..bytes.len()) else {
+            return self.write_across_blocks(bytes);
+        };
+        room.copy_from_slice(bytes);
+        self.keep(bytes.len());
+        Ok(())
+    }
+
+    /// Does nothing, since nobody can see a part before it is finished.
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Drop for OutputFile {
+    fn drop(&mut self) {
+        // The file must be closed before a failed attempt's folder is removed.
+        if let Some(Stage::Running(behind)) = self.stage.take() {
+            _ = behind.stop();
+        }
+    }
+}
+
+fn failed_before() -> io::Error {
+    io::Error::other("an earlier write failed")
+}
+
+/// The near end of a thread that writes full blocks. It hangs up only when a write fails.
+struct WriteBehind {
+    full: SyncSender<Vec<u8>>,
+    spent: Receiver<Vec<u8>>,
+    thread: JoinHandle<io::Result<Box<dyn ByteSink>>>,
+}
+
+impl WriteBehind {
+    fn start(mut sink: Box<dyn ByteSink>, block_bytes: usize) -> io::Result<Self> {
+        let (full, receive_full) = sync_channel::<Vec<u8>>(BLOCKS);
+        let (send_spent, spent) = sync_channel(BLOCKS);
+        for _ in 1..BLOCKS {
+            _ = send_spent.send(vec![0; block_bytes]);
+        }
+        let thread = thread::Builder::new().name("write-behind".into()).spawn(move || {
+            for block in receive_full {
+                sink.write_all(&block)?;
+                _ = send_spent.send(block);
+            }
+            Ok(sink)
+        })?;
+        Ok(Self { full, spent, thread })
+    }
+
+    /// Waits for the blocks that were sent, and takes the sink back.
+    fn stop(self) -> io::Result<Box<dyn ByteSink>> {
+        drop(self.full);
+        self.thread.join().unwrap_or_else(|_| Err(io::Error::other("the writing thread panicked")))
+    }
+}
+
+/// The file itself.
+struct Stored {
+    writer: Box<dyn FileWriter>,
+    bytes: u64,
+}
+
+impl Write for Stored {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.writer.write(bytes).inspect(|&count| self.bytes += count as u64)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.writer.flush()
+    }
+}
+
+impl ByteSink for Stored {
+    fn finish(self: Box<Self>) -> Result<u64> {
+        self.writer.finish().map(|()| self.bytes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::File;
+
+    use super::*;
+
+    impl ByteSink for File {
+        fn finish(self: Box<Self>) -> Result<u64> {
+            Ok(self.metadata()?.len())
+        }
+    }
+
+    #[test]
+    fn a_full_disk_is_reported_with_the_file() {
+        for bytes in [10, 100, 10_000] {
+            let full = File::options().write(true).open("/dev/full").unwrap();
+            let mut file = OutputFile::new(Box::new(full), Location::parse("/part").unwrap(), 64);
+            let error = match file.write_all(&vec![0; bytes]) {
+                Ok(()) => format!("{:#}", file.finish().unwrap_err()),
+                Err(error) => {
+                    assert!(file.finish().is_err());
+                    error.to_string()
+                }
+            };
+            assert!(error.starts_with("cannot write /part: No space left"), "{error}");
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! What Howdah asks of storage.
+
+use std::io::{Read, Write};
+use std::ops::Range;
+
+use anyhow::{Result, ensure};
+use howdah_job::{Settings, UsageError};
+use serde::{Deserialize, Serialize};
+
+use crate::Location;
+use crate::local::LocalFileSystem;
+
+/// What a name stands for, once links are followed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileKind {
+    /// A regular file.
+    File,
+    /// A folder.
+    Folder,
+    /// Anything else, in words for a message: "a pipe".
+    Other(&'static str),
+}
+
+/// Tells a file's content from what it held at another time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Version {
+    /// The length in bytes.
+    pub len: u64,
+    /// The time of the last write, in nanoseconds since 1970.
+    pub modified_nanos: i64,
+}
+
+/// A file or folder as it was found.
+#[derive(Clone, Debug)]
+pub struct Status {
+    /// Its name.
+    pub location: Location,
+    /// What it is.
+    pub kind: FileKind,
+    /// Its length and age.
+    pub version: Version,
+    /// The size of the pieces that it is stored in.
+    pub block_bytes: u64,
+    /// The same under each of its names, on a file system that has links.
+    pub identity: Option<(u64, u64)>,
+}
+
+/// An open file. The caller names the file in the errors of `read`.
+pub trait FileReader: Read + Send {
+    /// The version of the open file at this moment.
+    fn version(&self) -> Result<Version>;
+}
+
+/// A new file, unbuffered. The caller names the file in the errors of `write`.
+pub trait FileWriter: Write + Send {
+    /// Completes the file. One that is dropped without this may be partial or absent.
+    fn finish(self: Box<Self>) -> Result<()>;
+}
+
+/// A tree of files. Every error names the location.
+pub trait FileSystem: Send + Sync {
+    /// What is at `location`, if anything is.
+    fn status(&self, location: &Location) -> Result<Option<Status>>;
+
+    /// The entries of a folder that `keep` accepts, sorted by name. Others are not looked at.
+    fn list(&self, folder: &Location, keep: &dyn Fn(&Location) -> bool) -> Result<Vec<Status>>;
+
+    /// Opens a file for reading from byte `start` on.
+    fn open(&self, file: &Location, start: u64) -> Result<Box<dyn FileReader>>;
+
+    /// Creates a file that does not exist yet. With `sync`, finishing it waits for the disk.
+    fn create(&self, file: &Location, sync: bool) -> Result<Box<dyn FileWriter>>;
+
+    /// Creates a folder and its parents, as far as they are missing.
+    fn mkdirs(&self, folder: &Location) -> Result<()>;
+
+    /// Moves a file or folder. A file at `to` is replaced.
+    fn rename(&self, from: &Location, to: &Location) -> Result<()>;
+
+    /// Removes a file, or a folder with all that it holds. It need not exist.
+    fn remove(&self, location: &Location) -> Result<()>;
+
+    /// The machines that store a range of a file, the best first.
+    fn hosts(&self, file: &Status, range: Range<u64>) -> Result<Vec<String>>;
+
+    /// Waits until a file's content, or a folder's list of names, is on disk.
+    fn sync(&self, location: &Location) -> Result<()>;
+
+    /// Moves the folder `staged` to `destination` in one step, unless something is there already.
+    fn publish(&self, staged: &Location, destination: &Location) -> Result<()>;
+}
+
+/// The file systems that a job can reach. Cheap to clone.
+#[derive(Clone, Debug)]
+pub struct FileSystems {
+    local: LocalFileSystem,
+}
+
+impl FileSystems {
+    /// The file systems as `settings` describe them.
+    pub fn new(settings: &Settings) -> Self {
+        Self { local: LocalFileSystem { block_bytes: settings.input.block_bytes } }
+    }
+
+    /// The file system that holds `location`.
+    pub fn get(&self, location: &Location) -> Result<&dyn FileSystem> {
+        ensure!(
+            location.as_local().is_some(),
+            UsageError(format!("cannot reach {location}: give a local path or a file:/// URI"))
+        );
+        Ok(&self.local)
+    }
+}
