@@ -1,1 +1,31 @@
-//! Howdah's collectors, spill files and merge.
+//! Collectors, spill files and the merge.
+//!
+//! Keys and values are bytes here, and keys are in `memcmp` order. Everything is stable: records
+//! with equal keys reach the reducer by their maps' input order, then in the order collected,
+//! whatever the sizes of buffers and however many merge passes there are.
+//!
+//! ```text
+//! records ► Collector ► runs (MapOutput) ► segments ► Shuffle ► Merge
+//! ```
+
+mod arena;
+mod background;
+mod collect;
+mod contract;
+mod field;
+mod key_table;
+mod merge;
+mod order;
+mod pages;
+mod prefetch;
+mod run;
+#[cfg(test)]
+mod tests;
+
+pub use collect::{HashCollector, MapOutputBuffer};
+pub use contract::{
+    Collector, Combiner, Fold, MapPlan, Partitioner, Record, SortContext, SortedRecords,
+};
+pub use merge::{Merge, Shuffle};
+pub use pages::Workspace;
+pub use run::{MapOutput, Segment};

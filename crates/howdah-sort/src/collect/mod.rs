@@ -1,0 +1,25 @@
+//! The collectors, which turn a map's records into sorted runs.
+
+mod buffer;
+mod hash;
+mod spiller;
+
+pub use buffer::MapOutputBuffer;
+pub use hash::HashCollector;
+
+use crate::SortContext;
+use crate::order::MAX_ARENA_BYTES;
+use crate::pages::HUGE_PAGE_BYTES;
+
+/// Sorting more at once misses the cache more often than a wider merge does.
+const LARGEST_USEFUL_BYTES: usize = 64 << 20;
+const SMALLEST_BYTES: usize = 256;
+const _: () = assert!(LARGEST_USEFUL_BYTES <= MAX_ARENA_BYTES);
+
+/// The size of each buffer of a collector that has `parts` of them.
+fn part_bytes(context: &SortContext, parts: usize) -> usize {
+    let total = context.memory.sort_bytes().min(context.buffer_cap.unwrap_or(usize::MAX));
+    let threshold = (total as f64 * context.spill_fraction.unwrap_or(1.0)) as usize;
+    let bytes = (total / parts).min(threshold).clamp(SMALLEST_BYTES, LARGEST_USEFUL_BYTES);
+    if bytes < HUGE_PAGE_BYTES { bytes } else { bytes - bytes % HUGE_PAGE_BYTES }
+}

@@ -1,0 +1,101 @@
+//! What the sorter is given, and the traits through which it calls back.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use howdah_format::RecordSink;
+use howdah_job::{MemoryPool, Progress, TaskMemory};
+
+use crate::{MapOutput, Workspace};
+
+/// The resources of one attempt.
+#[derive(Clone)]
+pub struct SortContext {
+    /// The attempt's share of memory.
+    pub memory: TaskMemory,
+    /// Where a run may stay in memory. One that does not fit goes to `spill_dir`.
+    pub store: MemoryPool,
+    /// The slot's reusable sort memory.
+    pub workspace: Workspace,
+    /// The attempt's own folder for spill files, made on first use.
+    pub spill_dir: PathBuf,
+    /// Ticked during long work, and given the spill and combine counters.
+    pub progress: Progress,
+    /// The most memory that the collector may use, if less than the share allows.
+    pub buffer_cap: Option<usize>,
+    /// The part of the buffer that may fill before a spill starts, if less than half.
+    pub spill_fraction: Option<f64>,
+    /// The most files that one merge may read, if fewer than memory allows.
+    pub merge_factor: Option<usize>,
+}
+
+/// What a collector does with a map's records.
+#[derive(Clone)]
+pub struct MapPlan {
+    /// The number of reducers.
+    pub partitions: u32,
+    /// `None` puts every record in partition 0.
+    pub partitioner: Option<Arc<dyn Partitioner>>,
+    /// Run over each partition of each spill.
+    pub combiner: Option<Arc<dyn Combiner>>,
+    /// The combiner again, if it can work in place.
+    pub fold: Option<Arc<dyn Fold>>,
+    /// Roughly how much the map will read.
+    pub input_bytes: u64,
+}
+
+/// Chooses a record's reducer. It is called when a spill is sorted, not when a record is collected.
+pub trait Partitioner: Send + Sync {
+    /// The record's partition. One outside the plan's range fails the attempt.
+    fn partition(&self, key: &[u8], value: &[u8]) -> Result<u32>;
+
+    /// Whether the value matters. If not, one call may stand for all records with that key.
+    fn reads_value(&self) -> bool;
+}
+
+/// Shrinks map output before it is stored.
+pub trait Combiner: Send + Sync {
+    /// Combines one partition of one spill. The output is sorted again and stays in the partition.
+    fn combine(&self, input: &mut dyn SortedRecords, output: &mut dyn RecordSink) -> Result<()>;
+}
+
+/// A combiner that merges two values of one fixed width into one, in place.
+pub trait Fold: Send + Sync {
+    /// The length of every value.
+    fn width(&self) -> usize;
+
+    /// Merges `value` into `total`, which stands for the key's earlier values.
+    fn fold(&self, total: &mut [u8], value: &[u8]) -> Result<()>;
+
+    /// Folds many values for one dynamic call. A pair is an offset in `totals` and one in `values`.
+    fn fold_pairs(&self, totals: &mut [u8], values: &[u8], pairs: &[(u32, u32)]) -> Result<()> {
+        let width = self.width();
+        pairs.iter().try_for_each(|&(total, value)| {
+            self.fold(&mut totals[total as usize..][..width], &values[value as usize..][..width])
+        })
+    }
+}
+
+/// Takes a map's records and makes sorted runs of them. Dropping it releases all that it holds.
+pub trait Collector: RecordSink {
+    /// Sorts what is still buffered and hands over all runs. It is the last call.
+    fn flush(&mut self) -> Result<MapOutput>;
+}
+
+/// One record of a sorted stream.
+#[derive(Clone, Copy, Debug)]
+pub struct Record<'a> {
+    /// The key.
+    pub key: &'a [u8],
+    /// The value.
+    pub value: &'a [u8],
+    /// Whether the record before had the same key.
+    pub repeats_key: bool,
+}
+
+/// Records in key order, and those with equal keys in the order in which they were collected.
+pub trait SortedRecords {
+    /// Lends the next record.
+    fn next_record(&mut self) -> Result<Option<Record<'_>>>;
+}

@@ -1,0 +1,30 @@
+//! Merging: one tournament tree for both sides, and passes when there are too many files for it.
+
+mod code;
+mod passes;
+mod shuffle;
+mod tree;
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use passes::Width;
+pub use shuffle::Shuffle;
+pub use tree::Merge;
+
+use crate::run::{Run, RunFactory};
+
+/// Merges a map's runs until one merge could read the rest.
+pub(crate) fn thin_out(runs: &mut Vec<Run>, factory: &mut RunFactory) -> Result<()> {
+    let width = Width::new(&factory.context);
+    while let Some(pass) = width.next_pass(&runs.iter().map(Run::load).collect::<Vec<_>>()) {
+        factory.context.workspace.release();
+        let (inputs, mut merged) = (&runs[pass.clone()], factory.start_on_disk()?);
+        for partition in inputs.iter().flat_map(Run::partitions).collect::<BTreeSet<_>>() {
+            let segments = inputs.iter().filter_map(|run| run.segment(partition)).collect();
+            Merge::new(segments, width.budget_bytes)?.write_segment(partition, &mut merged)?;
+        }
+        runs.splice(pass, [merged.finish()?]);
+    }
+    Ok(())
+}

@@ -1,0 +1,121 @@
+//! A reducer's segments, from their arrival in any order to the final merge.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, ensure};
+
+use super::{Merge, Width};
+use crate::background::Background;
+use crate::run::{RunFactory, RunWriter};
+use crate::{Segment, SortContext};
+
+/// A segment's map, by its split's place in the input, and its place among that map's segments.
+type Origin = (usize, usize);
+
+/// Gathers one partition's segments from all maps.
+///
+/// While some are still to come, files pile up to twice what the final merge can read. Beyond
+/// that, neighbours are merged in the background.
+pub struct Shuffle {
+    factory: RunFactory,
+    width: Width,
+    arrived: Vec<bool>,
+    segments: BTreeMap<Origin, Segment>,
+    /// The share of the merge budget that `segments` would take.
+    share_bytes: usize,
+    /// The share at which to look for something to merge.
+    trigger_bytes: usize,
+    merging: Option<(Origin, Background<Segment>)>,
+}
+
+impl Shuffle {
+    /// Expects one call of [`Self::add`] for each of `maps` maps.
+    pub fn new(context: &SortContext, maps: usize) -> Self {
+        let width = Width::new(context);
+        Self {
+            factory: RunFactory::new(context),
+            width,
+            arrived: vec![false; maps],
+            segments: BTreeMap::new(),
+            share_bytes: 0,
+            trigger_bytes: 2 * width.budget_bytes,
+            merging: None,
+        }
+    }
+
+    /// Takes the segments of the map whose split is number `input_order` in the input.
+    pub fn add(&mut self, input_order: usize, segments: Vec<Segment>) -> Result<()> {
+        let arrived = self.arrived.get_mut(input_order).filter(|arrived| !**arrived);
+        *arrived
+            .with_context(|| format!("the output of split {input_order} was not expected"))? = true;
+        for (number, segment) in segments.into_iter().enumerate() {
+            self.insert((input_order, number), segment);
+        }
+        if self.merging.as_ref().is_some_and(|(_, merge)| merge.is_finished()) {
+            self.await_merge()?;
+        }
+        if self.merging.is_none() && self.share_bytes >= self.trigger_bytes {
+            // If gaps leave nothing to merge, looking again at once would be wasted work.
+            let wait = if self.start_merge()? { 0 } else { self.share_bytes };
+            self.trigger_bytes = (wait + self.width.budget_bytes).max(2 * self.width.budget_bytes);
+        }
+        Ok(())
+    }
+
+    /// Runs the passes that are still needed, and opens the final merge.
+    pub fn finish(mut self) -> Result<Merge> {
+        let missing = self.arrived.iter().filter(|arrived| !**arrived).count();
+        ensure!(missing == 0, "the output of {missing} maps never arrived");
+        self.await_merge()?;
+        while self.start_merge()? {
+            self.await_merge()?;
+        }
+        Merge::new(self.segments.into_values().collect(), self.width.budget_bytes)
+    }
+
+    fn insert(&mut self, origin: Origin, segment: Segment) {
+        let share_bytes = self.width.share_bytes(segment.load());
+        if self.share_bytes == 0 && share_bytes > 0 {
+            // Read buffers take the place of the sort buffers that earlier maps left in the slot.
+            self.factory.context.workspace.release();
+        }
+        self.share_bytes += share_bytes;
+        self.segments.insert(origin, segment);
+    }
+
+    /// Starts a pass in the first stretch of arrived maps that has too many files for one merge.
+    fn start_merge(&mut self) -> Result<bool> {
+        let Some(origins) = self.choose_pass() else { return Ok(false) };
+        let inputs: Vec<Segment> =
+            origins.iter().filter_map(|at| self.segments.remove(at)).collect();
+        self.share_bytes -=
+            inputs.iter().map(|it| self.width.share_bytes(it.load())).sum::<usize>();
+        let (run, budget_bytes) = (self.factory.start_on_disk()?, self.width.budget_bytes);
+        let merge = Background::start("merge", move || merge_into(run, inputs, budget_bytes))?;
+        self.merging = Some((origins[0], merge));
+        Ok(true)
+    }
+
+    fn choose_pass(&self) -> Option<Vec<Origin>> {
+        let mut end = 0;
+        self.arrived.chunk_by(|a, b| a == b).find_map(|maps| {
+            end += maps.len();
+            let stretch = self.segments.range((end - maps.len(), 0)..(end, 0));
+            let loads: Vec<_> = stretch.clone().map(|(_, segment)| segment.load()).collect();
+            let pass = self.width.next_pass(&loads)?;
+            Some(stretch.map(|(origin, _)| *origin).skip(pass.start).take(pass.len()).collect())
+        })
+    }
+
+    fn await_merge(&mut self) -> Result<()> {
+        if let Some((origin, merge)) = self.merging.take() {
+            self.insert(origin, merge.join()?);
+        }
+        Ok(())
+    }
+}
+
+fn merge_into(mut run: RunWriter, inputs: Vec<Segment>, budget_bytes: usize) -> Result<Segment> {
+    Merge::new(inputs, budget_bytes)?.write_segment(0, &mut run)?;
+    run.finish()?.segment(0).context("a merge pass gave no records")
+}

@@ -1,0 +1,174 @@
+//! The stable merge of any number of segments.
+
+use std::hint::select_unpredictable;
+
+use anyhow::Result;
+
+use super::code::Code;
+use crate::field::Field;
+use crate::run::{Cursor, RunWriter};
+use crate::{Record, Segment, SortedRecords};
+
+/// Larger reads gain nothing, and push each other out of the cache.
+const MAX_SPARE_BUFFER_BYTES: usize = 192 << 10;
+
+/// A segment's current record, in the tournament.
+#[derive(Clone, Copy)]
+struct Player {
+    code: Code,
+    segment: usize,
+}
+
+/// Merges segments. Of records with equal keys, those of an earlier segment come first.
+pub struct Merge {
+    cursors: Vec<Cursor>,
+    /// A tree of losers. With five segments, `s0` to `s4`:
+    ///
+    /// ```text
+    ///              winner
+    ///                1
+    ///          2           3
+    ///       4     s0    s1   s2
+    ///     s3 s4
+    /// ```
+    ///
+    /// Each node holds the loser of the match played there, coded relative to that match's winner.
+    /// So all nodes above the overall winner are coded relative to it, and so is its successor.
+    losers: Vec<Player>,
+    winner: Player,
+    /// A key that has to outlive its block.
+    last_key: Vec<u8>,
+    records: u64,
+    returned: u64,
+}
+
+impl Merge {
+    /// Opens `segments`, with read buffers that total `budget_bytes` if they can do with that.
+    pub(crate) fn new(segments: Vec<Segment>, budget_bytes: usize) -> Result<Self> {
+        let buffers = segments.iter().map(|segment| segment.load().buffer_bytes);
+        let files = buffers.clone().filter(|&bytes| bytes > 0).count();
+        let spare = budget_bytes.saturating_sub(buffers.sum()) / files.max(1);
+        let open = |segment| Cursor::new(segment, spare.min(MAX_SPARE_BUFFER_BYTES));
+        let nobody = Player { code: Code::EXHAUSTED, segment: 0 };
+        let mut merge = Self {
+            records: segments.iter().map(Segment::records).sum(),
+            losers: vec![nobody; segments.len()],
+            cursors: segments.into_iter().map(open).collect(),
+            winner: nobody,
+            last_key: Vec::new(),
+            returned: 0,
+        };
+        if !merge.cursors.is_empty() {
+            merge.winner = merge.play_first_round(1)?;
+        }
+        Ok(merge)
+    }
+
+    /// How many records there are in all.
+    pub fn records(&self) -> u64 {
+        self.records
+    }
+
+    /// The part of the records that has been returned, from 0 to 1.
+    pub fn fraction(&self) -> f32 {
+        if self.records == 0 { 1.0 } else { self.returned as f32 / self.records as f32 }
+    }
+
+    /// Writes all records as the segment of `partition`.
+    pub(crate) fn write_segment(mut self, partition: u32, run: &mut RunWriter) -> Result<()> {
+        while let Some((key, value, repeats_key)) = self.next()? {
+            run.push(key, value, repeats_key)?;
+        }
+        run.close_segment(partition)
+    }
+
+    fn play_first_round(&mut self, node: usize) -> Result<Player> {
+        if let Some(segment) = node.checked_sub(self.cursors.len()) {
+            let cursor = &mut self.cursors[segment];
+            let has_record = cursor.enter_next_block()?;
+            let code = if has_record { Code::first(cursor.key()) } else { Code::EXHAUSTED };
+            return Ok(Player { code, segment });
+        }
+        self.losers[node] = self.play_first_round(2 * node)?;
+        let challenger = self.play_first_round(2 * node + 1)?;
+        Ok(play(&self.cursors, &mut self.losers[node], challenger))
+    }
+
+    #[inline(always)]
+    fn next(&mut self) -> Result<Option<(Field<'_>, Field<'_>, bool)>> {
+        if self.returned > 0 && self.winner.code != Code::EXHAUSTED {
+            self.replace_winner()?;
+        }
+        if self.winner.code == Code::EXHAUSTED {
+            return Ok(None);
+        }
+        self.returned += 1;
+        let cursor = &self.cursors[self.winner.segment];
+        Ok(Some((cursor.key(), cursor.value(), self.winner.code == Code::SAME)))
+    }
+
+    #[inline(always)]
+    fn replace_winner(&mut self) -> Result<()> {
+        let segment = self.winner.segment;
+        let cursor = &mut self.cursors[segment];
+        let code = if cursor.at_block_end() {
+            cross_block(cursor, &mut self.last_key)?
+        } else {
+            cursor.advance().map_or(Code::SAME, |(last, key)| Code::after(last, key))
+        };
+        let mut player = Player { code, segment };
+        // A repeated key wins again without playing: no earlier segment has that key left.
+        if code != Code::SAME {
+            let mut node = (self.cursors.len() + segment) / 2;
+            while node > 0 {
+                player = play(&self.cursors, &mut self.losers[node], player);
+                node /= 2;
+            }
+        }
+        self.winner = player;
+        Ok(())
+    }
+}
+
+#[inline(never)]
+fn cross_block(cursor: &mut Cursor, last_key: &mut Vec<u8>) -> Result<Code> {
+    cursor.key().bytes().clone_into(last_key);
+    let has_record = cursor.enter_next_block()?;
+    Ok(if has_record { Code::after(last_key[..].into(), cursor.key()) } else { Code::EXHAUSTED })
+}
+
+/// Plays one match. The loser stays at the node, and the winner is returned.
+#[inline(always)]
+fn play(cursors: &[Cursor], node: &mut Player, challenger: Player) -> Player {
+    let holder = *node;
+    if holder.code == challenger.code {
+        return play_tie(cursors, node, challenger);
+    }
+    let holder_wins = holder.code < challenger.code;
+    *node = select_unpredictable(holder_wins, challenger, holder);
+    select_unpredictable(holder_wins, holder, challenger)
+}
+
+#[inline]
+fn play_tie(cursors: &[Cursor], node: &mut Player, challenger: Player) -> Player {
+    let holder = *node;
+    if holder.code == Code::EXHAUSTED {
+        return challenger;
+    }
+    let keys = (cursors[holder.segment].key(), cursors[challenger.segment].key());
+    let (order, code) = holder.code.break_tie(keys.0, keys.1);
+    let holder_wins = order.then(holder.segment.cmp(&challenger.segment)).is_lt();
+    *node = Player { code, ..select_unpredictable(holder_wins, challenger, holder) };
+    select_unpredictable(holder_wins, holder, challenger)
+}
+
+impl SortedRecords for Merge {
+    #[inline]
+    fn next_record(&mut self) -> Result<Option<Record<'_>>> {
+        Ok(self.next()?.map(|(key, value, repeats_key)| Record {
+            key: key.bytes(),
+            value: value.bytes(),
+            repeats_key,
+        }))
+    }
+}

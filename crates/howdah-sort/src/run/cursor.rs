@@ -1,0 +1,171 @@
+//! Reads a segment, one record at a time.
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use bytes::{Bytes, BytesMut};
+
+use super::{BLOCK_HEADER_BYTES, Segment, SpillFile, Storage};
+use crate::field::Field;
+use crate::prefetch::prefetch;
+
+/// A position in a segment. It starts before the first record.
+pub(crate) struct Cursor {
+    /// The whole segment if it is in memory, and otherwise the part last read from its file.
+    window: Bytes,
+    key_start: usize,
+    key_len: usize,
+    value_start: usize,
+    /// The end of the value, which is the start of the next record or block.
+    next: usize,
+    block_end: usize,
+    file: Option<Box<Unread>>,
+}
+
+/// The part of a segment that is still on disk.
+struct Unread {
+    spill: Arc<SpillFile>,
+    range: Range<u64>,
+    buffer_bytes: usize,
+}
+
+impl Cursor {
+    /// A cursor that reads from a file with a buffer `spare_bytes` larger than it must be.
+    pub(crate) fn new(segment: Segment, spare_bytes: usize) -> Self {
+        let range = segment.extent.start..segment.extent.start + segment.extent.bytes;
+        let buffer_bytes = segment.load().buffer_bytes + spare_bytes;
+        let (window, file) = match segment.storage {
+            Storage::Memory(run) => (run.slice(range.start as usize..range.end as usize), None),
+            Storage::File(spill) => {
+                (Bytes::new(), Some(Box::new(Unread { spill, range, buffer_bytes })))
+            }
+        };
+        Self { window, key_start: 0, key_len: 0, value_start: 0, next: 0, block_end: 0, file }
+    }
+
+    #[inline(always)]
+    pub(crate) fn key(&self) -> Field<'_> {
+        Field::within(&self.window, self.key_start, self.key_len)
+    }
+
+    #[inline(always)]
+    pub(crate) fn value(&self) -> Field<'_> {
+        Field::within(&self.window, self.value_start, self.next - self.value_start)
+    }
+
+    #[inline(always)]
+    pub(crate) fn at_block_end(&self) -> bool {
+        self.next == self.block_end
+    }
+
+    /// Moves to the block's next record. Returns the last key and the new one, unless it repeats.
+    #[inline(always)]
+    pub(crate) fn advance(&mut self) -> Option<(Field<'_>, Field<'_>)> {
+        let window = &*self.window;
+        let (key_mark, at) = get_varint(window, self.next);
+        let (value_len, at) = get_varint(window, at);
+        if key_mark == 0 {
+            (self.value_start, self.next) = (at, at + value_len);
+            return None;
+        }
+        let previous = Field::within(window, self.key_start, self.key_len);
+        (self.key_start, self.key_len) = (at, key_mark - 1);
+        self.value_start = at + self.key_len;
+        self.next = self.value_start + value_len;
+        // A merge reads from more places than the processor's own prefetcher follows.
+        prefetch(window, self.next + 64);
+        prefetch(window, self.next + 128);
+        Some((previous, Field::within(window, self.key_start, self.key_len)))
+    }
+
+    /// Moves from the end of a block to the first record of the next. False if there is none.
+    pub(crate) fn enter_next_block(&mut self) -> Result<bool> {
+        if whole_block(&self.window[self.next..]).is_none() && !self.read_on()? {
+            // Lets go of the buffer, and of the run if this was its last reader.
+            (self.window, self.file, self.next, self.block_end) = (Bytes::new(), None, 0, 0);
+            return Ok(false);
+        }
+        let block = whole_block(&self.window[self.next..]);
+        let len = match (block, &self.file) {
+            (Some((_, body)), None) => body.len(),
+            (Some((sum, body)), Some(_)) if crc32fast::hash(body) == sum => body.len(),
+            (_, Some(unread)) => bail!(
+                "the spill file {} is corrupt at offset {}",
+                unread.spill.path.display(),
+                unread.range.start - (self.window.len() - self.next) as u64
+            ),
+            (None, None) => unreachable!("a run in memory holds whole blocks"),
+        };
+        self.next += BLOCK_HEADER_BYTES;
+        (self.block_end, self.key_start, self.key_len) = (self.next + len, 0, 0);
+        self.advance();
+        Ok(true)
+    }
+
+    /// Refills the window, keeping the part of a block at its end. False if nothing is left.
+    fn read_on(&mut self) -> Result<bool> {
+        let Some(unread) = &mut self.file else { return Ok(false) };
+        let kept = self.window.len() - self.next;
+        if kept == 0 && unread.range.is_empty() {
+            return Ok(false);
+        }
+        let wanted =
+            (unread.range.end - unread.range.start).min((unread.buffer_bytes - kept) as u64);
+        let mut buffer = BytesMut::from(std::mem::take(&mut self.window));
+        buffer.copy_within(self.next.., 0);
+        buffer.resize(kept + wanted as usize, 0);
+        unread.read(&mut buffer[kept..]).with_context(|| {
+            format!("cannot read the spill file {}", unread.spill.path.display())
+        })?;
+        (self.window, self.next) = (buffer.freeze(), 0);
+        Ok(true)
+    }
+}
+
+impl Unread {
+    /// The file is open only during a read, so no limit on open files narrows a merge.
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<()> {
+        let file = File::open(&self.spill.path)?;
+        file.read_exact_at(buffer, self.range.start)?;
+        self.range.start += buffer.len() as u64;
+        #[cfg(target_os = "linux")]
+        if let Some(ahead) =
+            std::num::NonZero::new((self.range.end - self.range.start).min(buffer.len() as u64))
+        {
+            // Only a hint, so that the disk works while the merge does.
+            let _ = rustix::fs::fadvise(
+                &file,
+                self.range.start,
+                Some(ahead),
+                rustix::fs::Advice::WillNeed,
+            );
+        }
+        Ok(())
+    }
+}
+
+/// The checksum and body of the block that starts `bytes`, if all of it is there.
+fn whole_block(bytes: &[u8]) -> Option<(u32, &[u8])> {
+    let (len, rest) = bytes.split_first_chunk()?;
+    let (checksum, rest) = rest.split_first_chunk()?;
+    let body = rest.get(..u32::from_le_bytes(*len) as usize)?;
+    // Zeros, as a damaged disk returns them, would pass for an empty block and its checksum.
+    (!body.is_empty()).then_some((u32::from_le_bytes(*checksum), body))
+}
+
+#[inline(always)]
+fn get_varint(bytes: &[u8], mut at: usize) -> (usize, usize) {
+    let (mut number, mut shift) = (0, 0);
+    loop {
+        let byte = bytes[at];
+        number |= usize::from(byte & 0x7f) << shift;
+        (at, shift) = (at + 1, shift + 7);
+        if byte < 0x80 {
+            return (number, at);
+        }
+    }
+}

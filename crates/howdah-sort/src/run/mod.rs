@@ -1,0 +1,151 @@
+//! Sorted runs, in memory or in spill files.
+//!
+//! A run holds one segment for each partition that has records. A segment is a sequence of blocks,
+//! each readable by itself:
+//!
+//! ```text
+//! block:  | length: u32 | CRC-32: u32 | record | record | ...
+//! record: | key length + 1: varint | value length: varint | key | value |
+//! ```
+//!
+//! A record with the key of the one before it in its block has 0 in place of the key. Blocks that
+//! never leave memory have no checksum. Runs last no longer than their job, so the format has no
+//! version.
+
+mod cursor;
+mod writer;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use bytes::Bytes;
+pub(crate) use cursor::Cursor;
+pub(crate) use writer::{RunFactory, RunWriter};
+
+const BLOCK_HEADER_BYTES: usize = 8;
+
+#[derive(Clone)]
+enum Storage {
+    Memory(Bytes),
+    File(Arc<SpillFile>),
+}
+
+/// A file that is deleted when the last run or segment in it is dropped.
+struct SpillFile {
+    path: PathBuf,
+}
+
+impl Drop for SpillFile {
+    fn drop(&mut self) {
+        // What cannot be removed now goes with the job's folder.
+        let _ = std::fs::remove_file(&self.path);
+    }
+}
+
+/// One entry of a run's index.
+#[derive(Clone, Copy, Default)]
+struct Extent {
+    partition: u32,
+    start: u64,
+    bytes: u64,
+    records: u64,
+    /// A reader must be able to hold this much at once, the header included.
+    largest_block_bytes: u32,
+}
+
+/// The result of one spill or merge pass.
+#[derive(Clone)]
+pub(crate) struct Run {
+    storage: Storage,
+    /// In partition order.
+    index: Vec<Extent>,
+}
+
+impl Run {
+    pub(crate) fn segment(&self, partition: u32) -> Option<Segment> {
+        let at = self.index.binary_search_by_key(&partition, |extent| extent.partition).ok()?;
+        Some(Segment { storage: self.storage.clone(), extent: self.index[at] })
+    }
+
+    pub(crate) fn partitions(&self) -> impl Iterator<Item = u32> {
+        self.index.iter().map(|extent| extent.partition)
+    }
+
+    pub(crate) fn load(&self) -> Load {
+        let loads = self.index.iter().map(|extent| Load::of(&self.storage, extent));
+        loads.fold(Load::default(), |all, one| Load {
+            bytes: all.bytes + one.bytes,
+            buffer_bytes: all.buffer_bytes.max(one.buffer_bytes),
+        })
+    }
+}
+
+/// One partition's records from one run, in key order. Clones share them.
+#[derive(Clone)]
+pub struct Segment {
+    storage: Storage,
+    extent: Extent,
+}
+
+impl Segment {
+    /// The segment's size in memory or on disk.
+    pub fn stored_bytes(&self) -> u64 {
+        self.extent.bytes
+    }
+
+    pub(crate) fn records(&self) -> u64 {
+        self.extent.records
+    }
+
+    pub(crate) fn load(&self) -> Load {
+        Load::of(&self.storage, &self.extent)
+    }
+}
+
+/// What it takes to read a run or segment.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Load {
+    pub(crate) bytes: u64,
+    /// The smallest buffer worth reading it with; 0 if it is in memory.
+    pub(crate) buffer_bytes: usize,
+}
+
+impl Load {
+    /// Smaller reads spend more time seeking than reading.
+    const MIN_READ_BYTES: u64 = 64 << 10;
+
+    fn of(storage: &Storage, extent: &Extent) -> Self {
+        let buffer_bytes = match storage {
+            Storage::Memory(_) => 0,
+            Storage::File(_) => {
+                Self::MIN_READ_BYTES.clamp(extent.largest_block_bytes.into(), extent.bytes)
+            }
+        };
+        Self { bytes: extent.bytes, buffer_bytes: buffer_bytes as usize }
+    }
+}
+
+/// All that one map emitted: its runs, oldest first. Clones share them.
+///
+/// The runs are not merged into one. Reducers merge the runs of all maps anyway, and so a record
+/// is written once instead of twice.
+#[derive(Clone, Default)]
+pub struct MapOutput {
+    runs: Arc<[Run]>,
+}
+
+impl MapOutput {
+    pub(crate) fn new(runs: Vec<Run>) -> Self {
+        Self { runs: runs.into() }
+    }
+
+    /// One reducer's share, oldest first.
+    pub fn segments(&self, partition: u32) -> Vec<Segment> {
+        self.runs.iter().filter_map(|run| run.segment(partition)).collect()
+    }
+
+    /// The size of all runs, in memory and on disk.
+    pub fn stored_bytes(&self) -> u64 {
+        self.runs.iter().map(|run| run.load().bytes).sum()
+    }
+}

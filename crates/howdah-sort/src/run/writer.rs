@@ -1,0 +1,259 @@
+//! Writes a run: to memory if the store has room for it, and otherwise to a spill file.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use bytes::Bytes;
+use howdah_job::{Counter, Progress, Reservation};
+use memmap2::MmapMut;
+
+use super::{BLOCK_HEADER_BYTES, Extent, Run, SpillFile, Storage};
+use crate::SortContext;
+use crate::field::{Field, OVERREACH_BYTES};
+use crate::pages::{HUGE_PAGE_BYTES, map_pages};
+
+/// A block is closed before it outgrows this, unless its only record is larger.
+const BLOCK_BYTES: usize = 32 << 10;
+/// Two varints of 32 bits.
+const MAX_RECORD_HEADER_BYTES: usize = 10;
+
+/// Starts the runs of one attempt, and numbers its spill files.
+pub(crate) struct RunFactory {
+    pub(crate) context: SortContext,
+    files: u32,
+}
+
+impl RunFactory {
+    pub(crate) fn new(context: &SortContext) -> Self {
+        Self { context: context.clone(), files: 0 }
+    }
+
+    /// Starts a run of at most `partitions` segments whose keys and values, with 8 bytes more for
+    /// each record, take at most `bytes`.
+    pub(crate) fn start(&mut self, bytes: usize, partitions: usize) -> Result<RunWriter> {
+        // Any two neighbouring blocks hold more than one block's worth of records.
+        let headers = (partitions + bytes / (BLOCK_BYTES / 4) + 1) * BLOCK_HEADER_BYTES;
+        let bound = resident_bytes(bytes + headers + MAX_RECORD_HEADER_BYTES + OVERREACH_BYTES);
+        let Some(reservation) = self.context.store.try_reserve(bound) else {
+            return self.start_on_disk();
+        };
+        let buffer = if bound < HUGE_PAGE_BYTES {
+            Buffer::Heap(vec![0; bound])
+        } else {
+            Buffer::Pages(map_pages(bound)?)
+        };
+        Ok(RunWriter::new(buffer, Target::Memory(reservation), &self.context.progress))
+    }
+
+    pub(crate) fn start_on_disk(&mut self) -> Result<RunWriter> {
+        let folder = &self.context.spill_dir;
+        let spill = SpillFile { path: folder.join(format!("spill{}.out", self.files)) };
+        self.files += 1;
+        let file = fs::create_dir_all(folder)
+            .and_then(|()| File::create_new(&spill.path))
+            .with_context(|| cannot_write(&spill))?;
+        let buffer = Buffer::Heap(vec![0; self.context.memory.block_bytes() + 2 * BLOCK_BYTES]);
+        Ok(RunWriter::new(buffer, Target::File(file, spill), &self.context.progress))
+    }
+}
+
+/// The memory that a buffer of `bytes` occupies.
+fn resident_bytes(bytes: usize) -> usize {
+    if bytes < HUGE_PAGE_BYTES { bytes } else { bytes.next_multiple_of(HUGE_PAGE_BYTES) }
+}
+
+fn cannot_write(spill: &SpillFile) -> String {
+    format!(
+        "cannot write the spill file {} (mapreduce.cluster.local.dir or TMPDIR chooses the disk)",
+        spill.path.display()
+    )
+}
+
+enum Buffer {
+    Heap(Vec<u8>),
+    Pages(MmapMut),
+}
+
+impl Buffer {
+    #[inline(always)]
+    fn bytes_mut(&mut self) -> &mut [u8] {
+        match self {
+            Self::Heap(bytes) => bytes,
+            Self::Pages(bytes) => bytes,
+        }
+    }
+}
+
+/// A finished run's memory, with the reservation that pays for it.
+struct Stored {
+    buffer: Buffer,
+    _reservation: Reservation,
+}
+
+impl AsRef<[u8]> for Stored {
+    fn as_ref(&self) -> &[u8] {
+        match &self.buffer {
+            Buffer::Heap(bytes) => bytes,
+            Buffer::Pages(bytes) => bytes,
+        }
+    }
+}
+
+enum Target {
+    /// The buffer is large enough for the whole run.
+    Memory(Reservation),
+    /// The buffer holds a few blocks at a time.
+    File(File, SpillFile),
+}
+
+pub(crate) struct RunWriter {
+    buffer: Buffer,
+    target: Target,
+    progress: Progress,
+    /// Where the open block's header will go.
+    block_start: usize,
+    /// Where the open block's next record will go.
+    end: usize,
+    segment: Extent,
+    index: Vec<Extent>,
+}
+
+impl RunWriter {
+    fn new(buffer: Buffer, target: Target, progress: &Progress) -> Self {
+        Self {
+            buffer,
+            target,
+            progress: progress.clone(),
+            block_start: 0,
+            end: BLOCK_HEADER_BYTES,
+            segment: Extent::default(),
+            index: Vec::new(),
+        }
+    }
+
+    /// Appends a record to the open segment.
+    #[inline(always)]
+    pub(crate) fn push(&mut self, key: Field<'_>, value: Field<'_>, repeats: bool) -> Result<()> {
+        self.segment.records += 1;
+        // A block's first record always brings its key.
+        let repeats = repeats && self.end > self.block_start + BLOCK_HEADER_BYTES;
+        let bytes = MAX_RECORD_HEADER_BYTES + if repeats { 0 } else { key.len() } + value.len();
+        if self.end + bytes > self.block_start + BLOCK_BYTES {
+            return self.push_to_new_block(key, value);
+        }
+        let out = self.buffer.bytes_mut();
+        let mut at = put_varint(out, self.end, if repeats { 0 } else { key.len() + 1 });
+        at = put_varint(out, at, value.len());
+        if !repeats {
+            at = key.copy_to(out, at);
+        }
+        self.end = value.copy_to(out, at);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn push_to_new_block(&mut self, key: Field<'_>, value: Field<'_>) -> Result<()> {
+        self.close_block(&[])?;
+        let out = self.buffer.bytes_mut();
+        let at = put_varint(out, self.end, key.len() + 1);
+        self.end = put_varint(out, at, value.len());
+        let is_large = MAX_RECORD_HEADER_BYTES + key.len() + value.len() > BLOCK_BYTES;
+        if is_large && matches!(self.target, Target::File(..)) {
+            return self.close_block(&[key.bytes(), value.bytes()]);
+        }
+        let at = key.copy_to(out, self.end);
+        self.end = value.copy_to(out, at);
+        Ok(())
+    }
+
+    /// Closes the open block, if it has records. In a file it may end with `tail`, which is
+    /// written from where it is.
+    fn close_block(&mut self, tail: &[&[u8]]) -> Result<()> {
+        let (header, body) = self.buffer.bytes_mut()[self.block_start..]
+            .split_first_chunk_mut::<BLOCK_HEADER_BYTES>()
+            .expect("the buffer has room for a header");
+        let body = &body[..self.end - self.block_start - BLOCK_HEADER_BYTES];
+        if body.is_empty() {
+            return Ok(());
+        }
+        let len = body.len() + tail.iter().map(|part| part.len()).sum::<usize>();
+        header[..4].copy_from_slice(&(len as u32).to_le_bytes());
+        if matches!(self.target, Target::File(..)) {
+            let mut checksum = crc32fast::Hasher::new();
+            [body].iter().chain(tail).for_each(|part| checksum.update(part));
+            header[4..].copy_from_slice(&checksum.finalize().to_le_bytes());
+        }
+
+        let block_bytes = (BLOCK_HEADER_BYTES + len) as u32;
+        self.segment.bytes += u64::from(block_bytes);
+        self.segment.largest_block_bytes = self.segment.largest_block_bytes.max(block_bytes);
+        self.block_start = self.end;
+        let room = self.buffer.bytes_mut().len() - self.block_start;
+        if !tail.is_empty() || room < BLOCK_HEADER_BYTES + BLOCK_BYTES + OVERREACH_BYTES {
+            self.write_closed_blocks(tail)?;
+        }
+        self.end = self.block_start + BLOCK_HEADER_BYTES;
+        Ok(self.progress.tick()?)
+    }
+
+    fn write_closed_blocks(&mut self, tail: &[&[u8]]) -> Result<()> {
+        if let Target::File(file, spill) = &mut self.target {
+            let closed = &self.buffer.bytes_mut()[..self.block_start];
+            let written = [closed].iter().chain(tail).try_for_each(|part| file.write_all(part));
+            written.with_context(|| cannot_write(spill))?;
+            self.block_start = 0;
+        }
+        Ok(())
+    }
+
+    /// Makes the records since the last call the segment of `partition`. Partitions ascend.
+    pub(crate) fn close_segment(&mut self, partition: u32) -> Result<()> {
+        self.close_block(&[])?;
+        if self.segment.records > 0 {
+            let next =
+                Extent { start: self.segment.start + self.segment.bytes, ..Extent::default() };
+            self.index.push(Extent { partition, ..std::mem::replace(&mut self.segment, next) });
+        }
+        Ok(())
+    }
+
+    pub(crate) fn finish(mut self) -> Result<Run> {
+        self.write_closed_blocks(&[])?;
+        let storage = match self.target {
+            Target::File(_, spill) => {
+                let records = self.index.iter().map(|extent| extent.records).sum();
+                self.progress.notes().counters.add(Counter::SpilledRecords, records);
+                Storage::File(Arc::new(spill))
+            }
+            Target::Memory(mut reservation) => {
+                let used = self.end + OVERREACH_BYTES;
+                match &mut self.buffer {
+                    Buffer::Heap(bytes) => {
+                        bytes.truncate(used);
+                        bytes.shrink_to_fit();
+                        reservation.shrink_to(used);
+                    }
+                    // Pages that were never touched occupy nothing.
+                    Buffer::Pages(_) => {
+                        reservation.shrink_to(used.next_multiple_of(HUGE_PAGE_BYTES))
+                    }
+                }
+                let stored = Stored { buffer: self.buffer, _reservation: reservation };
+                Storage::Memory(Bytes::from_owner(stored))
+            }
+        };
+        Ok(Run { storage, index: self.index })
+    }
+}
+
+#[inline(always)]
+fn put_varint(out: &mut [u8], mut at: usize, mut number: usize) -> usize {
+    while number >= 0x80 {
+        out[at] = number as u8 | 0x80;
+        (at, number) = (at + 1, number >> 7);
+    }
+    out[at] = number as u8;
+    at + 1
+}
