@@ -222,7 +222,7 @@ fn text_output_leaves_out_null_sides() {
     assert_eq!(job.write(Kind::Text, Kind::Text, &[(b"k", b"")]), b"k\t\nk\t\n");
     assert_eq!(job.write(Kind::Text, Kind::Null, &[(b"k", b"")]), b"k\nk\n");
     assert_eq!(job.write(Kind::Null, Kind::Text, &[(b"", b"v")]), b"v\nv\n");
-    assert_eq!(job.write(Kind::Null, Kind::Int, &[(b"", &7.encode())]), b"7\n7\n");
+    assert_eq!(job.write(Kind::Null, Kind::Int, &[(b"", &7_i32.encode()[..])]), b"7\n7\n");
     assert_eq!(job.write(Kind::Null, Kind::Null, &[(b"", b"")]), b"");
     job.settings.output.separator = "::".into();
     let line = format!("k::{}\n", ["0a"; 5000].join(" "));
