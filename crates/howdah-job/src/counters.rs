@@ -1,11 +1,205 @@
 //! Named counts, in groups.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// Counts by group and name.
+/// The most counters that users' code may name in one job. Further names are dropped.
+const MAX_USER_COUNTERS: usize = 10_000;
+/// The most bytes in a user counter's group and name together. Longer ones are dropped.
+const MAX_NAME_BYTES: usize = 1024;
+
+const FILES: &str = "File System Counters";
+/// Hadoop prints the space, and so do we.
+const JOB: &str = "Job Counters ";
+const FRAMEWORK: &str = "Map-Reduce Framework";
+const INPUT: &str = "File Input Format Counters ";
+const OUTPUT: &str = "File Output Format Counters ";
+
+/// When a counter that stands at zero is listed.
+#[derive(Clone, Copy)]
+enum Zero {
+    Listed,
+    ListedWithReduces,
+    Hidden,
+}
+
+macro_rules! counters {
+    ($($variant:ident: $group:ident, $name:literal, $zero:ident;)*) => {
+        /// A count that the engine keeps.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Counter {
+            $(#[doc = concat!("Listed as \"", $name, "\".")] $variant,)*
+        }
+
+        /// Group, display name and rule for zero, in the order of [`Counter`].
+        const TABLE: &[(&str, &str, Zero)] = &[$(($group, $name, Zero::$zero),)*];
+    };
+}
+
+counters! {
+    FileBytesRead: FILES, "FILE: Number of bytes read", Hidden;
+    FileBytesWritten: FILES, "FILE: Number of bytes written", Hidden;
+    FailedMaps: JOB, "Failed map tasks", Hidden;
+    FailedReduces: JOB, "Failed reduce tasks", Hidden;
+    KilledMaps: JOB, "Killed map tasks", Hidden;
+    KilledReduces: JOB, "Killed reduce tasks", Hidden;
+    LaunchedMaps: JOB, "Launched map tasks", Hidden;
+    LaunchedReduces: JOB, "Launched reduce tasks", Hidden;
+    MapInputRecords: FRAMEWORK, "Map input records", Listed;
+    MapOutputRecords: FRAMEWORK, "Map output records", Listed;
+    MapOutputBytes: FRAMEWORK, "Map output bytes", ListedWithReduces;
+    MapOutputMaterializedBytes: FRAMEWORK, "Map output materialized bytes", ListedWithReduces;
+    CombineInputRecords: FRAMEWORK, "Combine input records", ListedWithReduces;
+    CombineOutputRecords: FRAMEWORK, "Combine output records", ListedWithReduces;
+    ReduceInputGroups: FRAMEWORK, "Reduce input groups", ListedWithReduces;
+    ReduceShuffleBytes: FRAMEWORK, "Reduce shuffle bytes", ListedWithReduces;
+    ReduceInputRecords: FRAMEWORK, "Reduce input records", ListedWithReduces;
+    ReduceOutputRecords: FRAMEWORK, "Reduce output records", ListedWithReduces;
+    SpilledRecords: FRAMEWORK, "Spilled Records", Listed;
+    ShuffledMaps: FRAMEWORK, "Shuffled Maps ", ListedWithReduces;
+    MergedMapOutputs: FRAMEWORK, "Merged Map outputs", Hidden;
+    BytesRead: INPUT, "Bytes Read", Listed;
+    BytesWritten: OUTPUT, "Bytes Written", Listed;
+}
+
+/// The engine's counts and those that users' code names.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counters {
-    groups: BTreeMap<String, BTreeMap<String, i64>>,
+    engine: [u64; TABLE.len()],
+    user: BTreeMap<String, BTreeMap<String, i64>>,
+    user_count: usize,
+    dropped_some: bool,
+}
+
+impl Counters {
+    /// Adds to one of the engine's counters.
+    pub fn add(&mut self, counter: Counter, amount: u64) {
+        self.engine[counter as usize] += amount;
+    }
+
+    /// The value of one of the engine's counters.
+    pub fn get(&self, counter: Counter) -> u64 {
+        self.engine[counter as usize]
+    }
+
+    /// Adds to a counter that users' code names. Only a new name allocates. A name past the
+    /// limits is dropped, which [`Counters::warning`] then tells.
+    pub fn add_user(&mut self, group: &str, name: &str, amount: i64) {
+        if let Some(total) = self.user.get_mut(group).and_then(|names| names.get_mut(name)) {
+            *total = total.saturating_add(amount);
+        } else if self.user_count < MAX_USER_COUNTERS && group.len() + name.len() <= MAX_NAME_BYTES
+        {
+            self.user.entry(group.to_owned()).or_default().insert(name.to_owned(), amount);
+            self.user_count += 1;
+        } else {
+            self.dropped_some = true;
+        }
+    }
+
+    /// A user's counter, or one of the engine's by its display names.
+    pub fn get_named(&self, group: &str, name: &str) -> Option<i64> {
+        let user = self.user.get(group).and_then(|names| names.get(name)).copied();
+        user.or_else(|| {
+            let names = (group.trim_end(), name.trim_end());
+            let index =
+                TABLE.iter().position(|row| (row.0.trim_end(), row.1.trim_end()) == names)?;
+            i64::try_from(self.engine[index]).ok()
+        })
+    }
+
+    /// Adds all of `other`'s counts.
+    pub fn merge(&mut self, other: &Self) {
+        for (total, amount) in self.engine.iter_mut().zip(other.engine) {
+            *total += amount;
+        }
+        for (group, name, amount) in other.user_rows() {
+            self.add_user(group, name, amount);
+        }
+        self.dropped_some |= other.dropped_some;
+    }
+
+    /// What to tell the user if any counter was dropped.
+    pub fn warning(&self) -> Option<String> {
+        self.dropped_some.then(|| {
+            format!(
+                "some counters were dropped: a job keeps {MAX_USER_COUNTERS} of its own, \
+                 each with at most {MAX_NAME_BYTES} bytes of group and name"
+            )
+        })
+    }
+
+    fn user_rows(&self) -> impl Iterator<Item = (&str, &str, i64)> {
+        self.user.iter().flat_map(|(group, names)| {
+            names.iter().map(move |(name, &value)| (group.as_str(), name.as_str(), value))
+        })
+    }
+}
+
+/// Hadoop's closing report, which clients parse. It does not end in a line break.
+impl fmt::Display for Counters {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let reduced = self.get(Counter::LaunchedReduces) > 0;
+        let mut rows = Vec::new();
+        for (&(group, name, zero), value) in TABLE.iter().zip(self.engine) {
+            if group == INPUT {
+                rows.extend(
+                    self.user_rows().map(|(group, name, value)| (group, name, value.into())),
+                );
+            }
+            if value > 0
+                || matches!((zero, reduced), (Zero::Listed, _) | (Zero::ListedWithReduces, true))
+            {
+                rows.push((group, name, i128::from(value)));
+            }
+        }
+        write!(f, "Counters: {}", rows.len())?;
+        for group in rows.chunk_by(|a, b| a.0 == b.0) {
+            write!(f, "\n\t{}", group[0].0)?;
+            for (_, name, value) in group {
+                write!(f, "\n\t\t{name}={value}")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_report_has_hadoops_layout() {
+        let mut attempt = Counters::default();
+        attempt.add(Counter::MapInputRecords, 3);
+        attempt.add_user("Audit", "Balance", -5);
+        let mut job = attempt.clone();
+        job.merge(&attempt);
+        assert_eq!(
+            job.to_string(),
+            "Counters: 6\n\tMap-Reduce Framework\n\t\tMap input records=6\n\
+             \t\tMap output records=0\n\t\tSpilled Records=0\n\tAudit\n\t\tBalance=-10\n\
+             \tFile Input Format Counters \n\t\tBytes Read=0\n\
+             \tFile Output Format Counters \n\t\tBytes Written=0"
+        );
+        assert_eq!(job.get_named("Map-Reduce Framework", "Map input records"), Some(6));
+        job.add(Counter::LaunchedReduces, 1);
+        assert!(job.to_string().contains("\t\tCombine input records=0\n"));
+    }
+
+    #[test]
+    fn names_past_the_limit_warn_and_the_rest_still_count() {
+        let mut attempt = Counters::default();
+        for name in 0..MAX_USER_COUNTERS {
+            attempt.add_user("g", &name.to_string(), 1);
+        }
+        assert_eq!(attempt.warning(), None);
+        attempt.add_user("g", "one more", 1);
+        attempt.add_user("g", "0", 1);
+        let mut job = Counters::default();
+        job.merge(&attempt);
+        assert_eq!((job.get_named("g", "0"), job.get_named("g", "one more")), (Some(2), None));
+        assert!(job.warning().unwrap().contains("10000"));
+    }
 }

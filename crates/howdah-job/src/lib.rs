@@ -2,12 +2,22 @@
 
 mod counters;
 mod error;
+mod ids;
 mod memory;
 mod progress;
+mod properties;
+pub mod property;
+mod settings;
+mod standing;
+mod xml;
 
-pub use counters::Counters;
+pub use counters::{Counter, Counters};
 pub use error::{Cancelled, UsageError, panic_message};
+pub use ids::{AttemptId, JobId, TaskId, TaskKind};
 pub use memory::{
     MIN_MEMORY_BYTES, MemoryPlan, MemoryPool, RecordTooLarge, Reservation, TaskMemory,
 };
 pub use progress::{Notes, Phase, Progress};
+pub use properties::Properties;
+pub use settings::*;
+pub use standing::old_names;

@@ -1,0 +1,199 @@
+//! A job's settings as text: everything that a tracker must be told about it.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::UsageError;
+use crate::standing::current_name;
+
+/// Hadoop's limit on `${..}` replacements in one value.
+const MAX_EXPANSIONS: usize = 20;
+/// The longest that `${..}` replacements may make a value.
+const MAX_EXPANDED_BYTES: usize = 16 << 20;
+
+/// Names and values. An old name stands for its current one, and an empty value counts as unset.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Properties {
+    values: BTreeMap<String, String>,
+}
+
+impl Properties {
+    /// No properties.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets a property, replacing what it had under any of its names.
+    pub fn set(&mut self, name: &str, value: impl Into<String>) {
+        self.values.insert(current_name(name.trim()).to_owned(), value.into());
+    }
+
+    /// Sets a property to a value in which `${..}` is plain text. [`Properties::get_list`] gives
+    /// back the items exactly, whatever they hold.
+    pub fn set_list(&mut self, name: &str, items: impl IntoIterator<Item = impl AsRef<str>>) {
+        let items: Vec<String> = items.into_iter().map(|item| escape(item.as_ref())).collect();
+        self.set(name, items.join(","));
+    }
+
+    /// Adds an item to the end of a list.
+    pub fn push(&mut self, name: &str, item: &str) {
+        let list = self.values.entry(current_name(name).to_owned()).or_default();
+        if !list.is_empty() {
+            list.push(',');
+        }
+        list.push_str(&escape(item));
+    }
+
+    /// Sets all of `other`'s properties.
+    pub fn merge(&mut self, other: Self) {
+        self.values.extend(other.values);
+    }
+
+    /// The value, with each `${name}` that is set replaced. A value that cannot be expanded, which
+    /// [`Settings::parse`](crate::Settings::parse) refuses, comes as it was written.
+    pub fn get(&self, name: &str) -> Option<Cow<'_, str>> {
+        let written = self.written(name)?;
+        Some(self.expand(written).unwrap_or(Cow::Borrowed(written))).filter(|text| !text.is_empty())
+    }
+
+    /// The items of a list; none if it is unset.
+    pub fn get_list(&self, name: &str) -> Vec<String> {
+        let list = self.get(name).unwrap_or_default();
+        list.split(',').filter(|item| !item.is_empty()).map(unescape).collect()
+    }
+
+    /// Every property that is set, by current name and in order, with its expanded value.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, Cow<'_, str>)> {
+        self.values.keys().filter_map(|name| Some((name.as_str(), self.get(name)?)))
+    }
+
+    /// Replaces each `${name}` that no property answers but `lookup` does. Callers supply
+    /// `user.name` and `env.NAME` this way, since this crate does not look at the machine.
+    pub fn supply(&mut self, lookup: impl Fn(&str) -> Option<String>) {
+        let mut values = self.values.clone();
+        for value in values.values_mut() {
+            let mut from = 0;
+            while let Some((span, name)) = next_reference(value, from) {
+                from = span.end;
+                if let (None, Some(text)) = (self.written(name), lookup(name)) {
+                    from = span.start + text.len();
+                    value.replace_range(span, &text);
+                }
+            }
+        }
+        self.values = values;
+    }
+
+    /// Refuses a value whose references never end.
+    pub(crate) fn check_references(&self) -> Result<(), UsageError> {
+        match self.values.iter().find(|(_, value)| self.expand(value).is_none()) {
+            None => Ok(()),
+            Some((name, _)) => Err(UsageError(format!(
+                "{name} needs more than {MAX_EXPANSIONS} ${{..}} replacements or grows past {} MiB; \
+                 check whether properties refer to each other in a circle",
+                MAX_EXPANDED_BYTES >> 20
+            ))),
+        }
+    }
+
+    fn written(&self, name: &str) -> Option<&str> {
+        self.values.get(current_name(name)).map(String::as_str).filter(|text| !text.is_empty())
+    }
+
+    /// As in Hadoop, the first reference that is unknown or is to the value itself ends the work.
+    fn expand<'a>(&self, written: &'a str) -> Option<Cow<'a, str>> {
+        let mut text = Cow::Borrowed(written);
+        for _ in 0..=MAX_EXPANSIONS {
+            let Some((span, name)) = next_reference(&text, 0) else { return Some(text) };
+            let Some(value) = self.written(name) else { return Some(text) };
+            if value.contains(&text[span.clone()]) {
+                return Some(Cow::Borrowed(written));
+            }
+            if text.len() + value.len() > MAX_EXPANDED_BYTES {
+                return None;
+            }
+            text.to_mut().replace_range(span, value);
+        }
+        None
+    }
+}
+
+/// The place and name of the first innermost `${name}` at or after `from`.
+fn next_reference(text: &str, from: usize) -> Option<(std::ops::Range<usize>, &str)> {
+    text[from..].match_indices("${").find_map(|(offset, _)| {
+        let start = from + offset;
+        let rest = &text[start + 2..];
+        let length = rest.find(['}', '$', ' '])?;
+        (length > 0 && rest[length..].starts_with('}'))
+            .then(|| (start..start + length + 3, &rest[..length]))
+    })
+}
+
+fn escape(item: &str) -> String {
+    item.replace('%', "%25").replace(',', "%2C").replace('$', "%24")
+}
+
+fn unescape(item: &str) -> String {
+    item.replace("%24", "$").replace("%2C", ",").replace("%25", "%")
+}
+
+#[cfg(test)]
+impl<const N: usize> From<[(&str, &str); N]> for Properties {
+    fn from(pairs: [(&str, &str); N]) -> Self {
+        let mut properties = Self::new();
+        pairs.into_iter().for_each(|(name, value)| properties.set(name, value));
+        properties
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn old_and_new_names_are_one_property() {
+        let properties =
+            Properties::from([("mapreduce.job.reduces", "1"), ("mapred.reduce.tasks", "2")]);
+        assert_eq!(properties.iter().collect::<Vec<_>>(), [("mapreduce.job.reduces", "2".into())]);
+        assert_eq!(properties.get("mapred.reduce.tasks").unwrap(), "2");
+    }
+
+    #[test]
+    fn known_references_expand_and_others_stay() {
+        let properties = Properties::from([
+            ("side", "east"),
+            ("dir.east", "/e"),
+            ("nested", "${dir.${side}}/${no.such}"),
+            ("own", "x${own}"),
+            ("empty", ""),
+        ]);
+        assert_eq!(properties.get("nested").unwrap(), "/e/${no.such}");
+        assert_eq!(properties.get("own").unwrap(), "x${own}");
+        assert_eq!(properties.get("empty"), None);
+        properties.check_references().unwrap();
+    }
+
+    #[test]
+    fn a_circle_is_refused() {
+        let properties = Properties::from([("a", "${b}"), ("b", "${a}")]);
+        assert!(properties.check_references().unwrap_err().0.contains("circle"));
+    }
+
+    #[test]
+    fn supplied_names_yield_to_properties() {
+        let mut properties = Properties::from([("a", "${user.name}/${b}/${c}"), ("b", "set")]);
+        properties.supply(|name| (name != "c").then(|| "given".to_owned()));
+        assert_eq!(properties.get("a").unwrap(), "given/set/${c}");
+    }
+
+    #[test]
+    fn list_items_come_back_exactly() {
+        let items = ["a,b", " two words ", "${list}", "%2C%25 100%", "\u{1}\n\\", "%24"];
+        let mut properties = Properties::new();
+        properties.set_list("list", &items[..2]);
+        items[2..].iter().for_each(|item| properties.push("list", item));
+        assert_eq!(properties.get_list("list"), items);
+    }
+}

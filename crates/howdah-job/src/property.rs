@@ -1,0 +1,231 @@
+//! Every property that Howdah knows, with its old names and what Howdah does about it.
+//!
+//! The constants are the names that code reads or sets.
+
+use crate::standing::{Known, Standing};
+
+macro_rules! table {
+    ($($standing:expr => {$(
+        $name:literal $(as $constant:ident)? $(, was $old:literal)* $(, unless $($fine:literal)|+)?;
+    )*})*) => {
+        $($($(#[doc = concat!("`", $name, "`")] pub const $constant: &str = $name;)?)*)*
+
+        pub(crate) const KNOWN: &[Known] = &[$($(Known {
+            name: $name,
+            old_names: &[$($old),*],
+            standing: $standing,
+            harmless_values: &[$($($fine),+)?],
+        },)*)*];
+    };
+}
+
+table! {
+    Standing::Obeyed => {
+        "mapreduce.job.name" as JOB_NAME, was "mapred.job.name";
+        "mapreduce.job.maps" as MAPS, was "mapred.map.tasks";
+        "mapreduce.job.reduces" as REDUCES, was "mapred.reduce.tasks";
+        "mapreduce.input.fileinputformat.inputdir" as INPUT_PATHS, was "mapred.input.dir";
+        "mapreduce.input.fileinputformat.input.dir.recursive" as INPUT_RECURSIVE,
+            was "mapred.input.dir.recursive";
+        "mapred.input.format.class" as INPUT_FORMAT;
+        "mapreduce.input.fileinputformat.split.minsize" as MIN_SPLIT, was "mapred.min.split.size";
+        "mapreduce.input.fileinputformat.split.maxsize" as MAX_SPLIT, was "mapred.max.split.size";
+        "fs.local.block.size" as BLOCK_SIZE;
+        "mapreduce.input.linerecordreader.line.maxlength" as MAX_LINE,
+            was "mapred.linerecordreader.maxlength";
+        "textinputformat.record.delimiter" as RECORD_DELIMITER;
+        "mapreduce.input.keyvaluelinerecordreader.key.value.separator" as KEY_VALUE_SEPARATOR,
+            was "key.value.separator.in.input.line";
+        "mapreduce.output.fileoutputformat.outputdir" as OUTPUT_DIR, was "mapred.output.dir";
+        "mapred.output.format.class" as OUTPUT_FORMAT;
+        "mapreduce.output.textoutputformat.separator" as OUTPUT_SEPARATOR,
+            was "mapred.textoutputformat.separator";
+        "mapreduce.output.fileoutputformat.compress" as OUTPUT_COMPRESS,
+            was "mapred.output.compress";
+        "mapreduce.output.fileoutputformat.compress.codec" as OUTPUT_CODEC,
+            was "mapred.output.compression.codec";
+        "howdah.output.lazy" as OUTPUT_LAZY;
+        "howdah.output.sync" as OUTPUT_SYNC;
+        "mapreduce.fileoutputcommitter.marksuccessfuljobs" as SUCCESS_MARKER;
+        "mapreduce.task.io.sort.mb" as SORT_MB, was "io.sort.mb";
+        "mapreduce.task.io.sort.factor" as SORT_FACTOR, was "io.sort.factor";
+        "mapreduce.map.sort.spill.percent" as SPILL_PERCENT, was "io.sort.spill.percent";
+        "mapreduce.reduce.memory.totalbytes" as REDUCE_MEMORY,
+            was "mapred.job.reduce.total.mem.bytes";
+        "mapreduce.job.map.output.collector.class" as COLLECTORS;
+        "mapred.partitioner.class" as PARTITIONER;
+        "mapreduce.partition.keypartitioner.options" as PARTITIONER_OPTIONS,
+            was "mapred.text.key.partitioner.options";
+        "num.key.fields.for.partition" as PARTITIONER_FIELDS;
+        "mapreduce.job.output.key.comparator.class" as COMPARATOR,
+            was "mapred.output.key.comparator.class";
+        "mapreduce.partition.keycomparator.options" as COMPARATOR_OPTIONS,
+            was "mapred.text.key.comparator.options";
+        "mapreduce.map.output.key.field.separator" as KEY_FIELD_SEPARATOR,
+            was "map.output.key.field.separator";
+        "howdah.total.order" as TOTAL_ORDER;
+        "mapreduce.map.maxattempts" as MAP_ATTEMPTS, was "mapred.map.max.attempts";
+        "mapreduce.reduce.maxattempts" as REDUCE_ATTEMPTS, was "mapred.reduce.max.attempts";
+        "mapreduce.map.failures.maxpercent" as MAP_FAILURES, was "mapred.max.map.failures.percent";
+        "mapreduce.reduce.failures.maxpercent" as REDUCE_FAILURES,
+            was "mapred.max.reduce.failures.percent";
+        "mapreduce.task.timeout" as TIMEOUT, was "mapred.task.timeout";
+        "mapreduce.job.reduce.slowstart.completedmaps" as SLOW_START,
+            was "mapred.reduce.slowstart.completed.maps";
+        "howdah.memory" as MEMORY;
+        "howdah.slots" as SLOTS;
+        "mapreduce.cluster.local.dir" as LOCAL_DIR, was "mapred.local.dir";
+        "mapreduce.job.cache.files" as CACHE_FILES, was "mapred.cache.files";
+        "mapreduce.job.cache.archives" as CACHE_ARCHIVES, was "mapred.cache.archives";
+        "stream.map.streamprocessor" as MAP_COMMAND;
+        "stream.combine.streamprocessor" as COMBINE_COMMAND;
+        "stream.reduce.streamprocessor" as REDUCE_COMMAND;
+        "mapred.mapper.class" as MAPPER_CLASS;
+        "mapred.combiner.class" as COMBINER_CLASS;
+        "mapred.reducer.class" as REDUCER_CLASS;
+        "stream.map.input" as MAP_INPUT;
+        "stream.map.output" as MAP_OUTPUT;
+        "stream.reduce.input" as REDUCE_INPUT;
+        "stream.reduce.output" as REDUCE_OUTPUT;
+        "stream.map.input.field.separator" as MAP_INPUT_SEPARATOR;
+        "stream.map.output.field.separator" as MAP_OUTPUT_SEPARATOR;
+        "stream.reduce.input.field.separator" as REDUCE_INPUT_SEPARATOR;
+        "stream.reduce.output.field.separator" as REDUCE_OUTPUT_SEPARATOR;
+        "stream.num.map.output.key.fields" as MAP_KEY_FIELDS;
+        "stream.num.reduce.output.key.fields" as REDUCE_KEY_FIELDS;
+        "stream.map.input.ignoreKey" as IGNORE_KEY;
+        "howdah.streaming.env" as COMMAND_ENV;
+        "stream.addenvironment" as ADDED_ENV;
+        "stream.jobconf.truncate.limit" as ENV_VALUE_LIMIT;
+        "stream.stderr.reporter.prefix" as REPORTER_PREFIX;
+        "stream.non.zero.exit.is.failure" as NON_ZERO_EXIT_FAILS;
+        "mapreduce.fieldsel.data.field.separator" as SELECTION_SEPARATOR,
+            was "mapred.data.field.separator";
+        "mapreduce.fieldsel.map.output.key.value.fields.spec" as MAP_SELECTION,
+            was "map.output.key.value.fields.spec";
+        "mapreduce.fieldsel.reduce.output.key.value.fields.spec" as REDUCE_SELECTION,
+            was "reduce.output.key.value.fields.spec";
+        "mapreduce.mapper.regex" as REGEX, was "mapred.mapper.regex";
+        "mapreduce.mapper.regexmapper..group" as REGEX_GROUP, was "mapred.mapper.regex.group";
+    }
+    Standing::PerTask => {
+        "mapreduce.job.id", was "mapred.job.id";
+        "mapreduce.task.id", was "mapred.tip.id";
+        "mapreduce.task.attempt.id", was "mapred.task.id";
+        "mapreduce.task.ismap", was "mapred.task.is.map";
+        "mapreduce.task.partition", was "mapred.task.partition";
+        "mapreduce.task.output.dir", was "mapred.work.output.dir";
+        "mapreduce.job.local.dir", was "job.local.dir";
+        "mapreduce.map.input.file", was "map.input.file";
+        "mapreduce.map.input.start", was "map.input.start";
+        "mapreduce.map.input.length", was "map.input.length";
+    }
+    Standing::NoEffect("--memory sets all memory") => {
+        "mapreduce.map.memory.mb", was "mapred.job.map.memory.mb";
+        "mapreduce.reduce.memory.mb", was "mapred.job.reduce.memory.mb";
+        "mapreduce.reduce.shuffle.input.buffer.percent",
+            was "mapred.job.shuffle.input.buffer.percent";
+        "mapreduce.reduce.shuffle.merge.percent", was "mapred.job.shuffle.merge.percent";
+        "mapreduce.reduce.shuffle.memory.limit.percent";
+        "mapreduce.reduce.merge.inmem.threshold", was "mapred.inmem.merge.threshold";
+        "mapreduce.reduce.input.buffer.percent", was "mapred.job.reduce.input.buffer.percent";
+        "io.sort.record.percent";
+        "io.file.buffer.size";
+    }
+    Standing::NoEffect("--slots sets how many tasks run at once") => {
+        "mapreduce.map.cpu.vcores";
+        "mapreduce.reduce.cpu.vcores";
+        "mapreduce.local.map.tasks.maximum";
+        "mapreduce.local.reduce.tasks.maximum";
+        "mapreduce.job.running.map.limit";
+        "mapreduce.job.running.reduce.limit";
+        "mapreduce.tasktracker.map.tasks.maximum", was "mapred.tasktracker.map.tasks.maximum";
+        "mapreduce.tasktracker.reduce.tasks.maximum", was "mapred.tasktracker.reduce.tasks.maximum";
+    }
+    Standing::NoEffect("Howdah runs no Java") => {
+        "mapred.child.java.opts";
+        "mapreduce.map.java.opts", was "mapred.map.child.java.opts";
+        "mapreduce.reduce.java.opts", was "mapred.reduce.child.java.opts";
+        "mapreduce.job.jvm.numtasks", was "mapred.job.reuse.jvm.num.tasks";
+        "mapreduce.job.jar", was "mapred.jar";
+        "tmpjars" as LIBJARS;
+    }
+    Standing::NoEffect("the job runs on this machine") => {
+        "mapreduce.framework.name", unless "local";
+        "mapreduce.jobtracker.address" as JOB_TRACKER, was "mapred.job.tracker", unless "local";
+        "mapreduce.job.queuename", was "mapred.job.queue.name";
+        "mapreduce.job.priority", was "mapred.job.priority";
+        "mapreduce.job.maxtaskfailures.per.tracker", was "mapred.max.tracker.failures";
+        "mapreduce.map.speculative", was "mapred.map.tasks.speculative.execution", unless "false";
+        "mapreduce.reduce.speculative",
+            was "mapred.reduce.tasks.speculative.execution",
+            unless "false";
+        "mapreduce.reduce.shuffle.parallelcopies", was "mapred.reduce.parallel.copies";
+        "dfs.blocksize", was "dfs.block.size";
+        "dfs.replication";
+    }
+    Standing::NoEffect("map output is not compressed") => {
+        "mapreduce.map.output.compress", was "mapred.compress.map.output", unless "false";
+        "mapreduce.map.output.compress.codec", was "mapred.map.output.compression.codec";
+    }
+    Standing::NoEffect("the types of keys and values follow from the mapper and reducer") => {
+        "mapreduce.map.output.key.class", was "mapred.mapoutput.key.class";
+        "mapreduce.map.output.value.class", was "mapred.mapoutput.value.class";
+        "mapreduce.job.output.key.class", was "mapred.output.key.class";
+        "mapreduce.job.output.value.class", was "mapred.output.value.class";
+    }
+    Standing::NoEffect("no format that Howdah has uses it") => {
+        "mapreduce.output.fileoutputformat.compress.type", was "mapred.output.compression.type";
+        "mapreduce.input.lineinputformat.linespermap", was "mapred.line.input.format.linespermap";
+    }
+    Standing::NoEffect("Howdah always works this out itself") => {
+        "mapreduce.map.combine.minspills", was "min.num.spills.for.combine";
+        "mapreduce.fileoutputcommitter.algorithm.version";
+        "mapreduce.job.cache.symlink.create", was "mapred.create.symlink";
+        "mapreduce.job.counters.max", was "mapreduce.job.counters.limit";
+    }
+    Standing::Refused("only local files are supported") => {
+        "fs.defaultFS" as DEFAULT_FS, was "fs.default.name", unless "local" | "file:///" | "file:/";
+    }
+    Standing::Refused("Howdah never skips records") => {
+        "mapreduce.map.skip.maxrecords", was "mapred.skip.map.max.skip.records", unless "0";
+        "mapreduce.reduce.skip.maxgroups", was "mapred.skip.reduce.max.skip.groups", unless "0";
+    }
+    Standing::Refused(
+        "Streaming groups by the whole key, and a Rust job names its grouping in code"
+    ) => {
+        "mapreduce.job.output.group.comparator.class", was "mapred.output.value.groupfn.class";
+        "mapreduce.job.combiner.group.comparator.class";
+    }
+    Standing::Refused("use --total-order, which finds the cut points itself") => {
+        "mapreduce.totalorderpartitioner.path", was "total.order.partitioner.path";
+    }
+    Standing::Refused("use -cmdenv NAME=VALUE") => {
+        "mapred.child.env";
+        "mapreduce.map.env", was "mapred.map.child.env";
+        "mapreduce.reduce.env", was "mapred.reduce.child.env";
+    }
+    Standing::Refused(
+        "use -mapper, -combiner, -reducer, -partitioner, -inputformat or -outputformat"
+    ) => {
+        "mapreduce.job.map.class", was "mapreduce.map.class";
+        "mapreduce.job.combine.class", was "mapreduce.combine.class";
+        "mapreduce.job.reduce.class", was "mapreduce.reduce.class";
+        "mapreduce.job.partitioner.class", was "mapreduce.partitioner.class";
+        "mapreduce.job.inputformat.class", was "mapreduce.inputformat.class";
+        "mapreduce.job.outputformat.class", was "mapreduce.outputformat.class";
+    }
+    Standing::Refused("Howdah has no built-in for such a class") => {
+        "mapreduce.input.pathFilter.class", was "mapred.input.pathFilter.class";
+        "mapred.output.committer.class";
+        "mapred.map.runner.class";
+        "stream.recordreader.class" as RECORD_READER;
+        "stream.io.identifier.resolver.class";
+    }
+    Standing::Refused("name the files with a glob, or read folders with input.dir.recursive") => {
+        "mapreduce.input.fileinputformat.input.dir.nonrecursive.ignore.subdirs", unless "false";
+    }
+    Standing::Refused("rename the files after the job") => {
+        "mapreduce.output.basename", unless "part";
+    }
+}

@@ -1,0 +1,144 @@
+//! A job's properties, typed and checked once.
+
+mod cache;
+mod fields;
+mod input;
+mod key_fields;
+mod output;
+mod reader;
+mod scheduling;
+mod shuffle;
+mod step;
+mod streaming;
+
+pub use cache::{CacheEntry, CacheSettings};
+pub use fields::{FieldList, FieldSelection};
+pub use input::{InputFormatClass, InputSettings};
+pub use key_fields::{KeyField, KeyFields};
+pub use output::{Codec, OutputFormatClass, OutputSettings};
+pub use scheduling::{FailureLimits, ResourceSettings, SchedulingSettings};
+pub use shuffle::{CollectorClass, ComparatorClass, PartitionerClass, ShuffleSettings};
+pub use step::{BuiltInMapper, BuiltInReducer, Step, split_command};
+pub use streaming::{CommandInput, CommandOutput, IoMode, StreamingSettings};
+
+use self::reader::Reader;
+use crate::{Properties, property, standing};
+
+/// The most reduce tasks in a job. Every map keeps a table of this length for each spill.
+const MAX_REDUCES: u32 = 100_000;
+
+/// Everything that the engine obeys.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// What the rest was parsed from, users' own properties included.
+    pub properties: Properties,
+    /// The job's name, for people.
+    pub name: String,
+    /// The number of reduce tasks; 0 for a map-only job.
+    pub reduces: u32,
+    /// What is read.
+    pub input: InputSettings,
+    /// What is written.
+    pub output: OutputSettings,
+    /// How records get from maps to reduces.
+    pub shuffle: ShuffleSettings,
+    /// Retries and timeouts.
+    pub scheduling: SchedulingSettings,
+    /// What the job may use of a machine.
+    pub resources: ResourceSettings,
+    /// Files that every task finds in its working folder.
+    pub cache: CacheSettings,
+    /// A Streaming job's commands. Other jobs leave these at their defaults.
+    pub streaming: StreamingSettings,
+    /// Settings that have no effect, to tell the user once.
+    pub warnings: Vec<String>,
+}
+
+impl Settings {
+    /// Types and checks a job's properties. Every error is a [`UsageError`](crate::UsageError).
+    pub fn parse(properties: Properties) -> anyhow::Result<Self> {
+        properties.check_references()?;
+        let mut reader =
+            Reader { properties: &properties, warnings: standing::review(&properties)? };
+        let input = InputSettings::read(&mut reader)?;
+        Ok(Self {
+            name: reader.text(property::JOB_NAME).unwrap_or_else(|| "unnamed".to_owned()),
+            reduces: reader.number(property::REDUCES, 0..=MAX_REDUCES)?.unwrap_or(1),
+            output: OutputSettings::read(&mut reader)?,
+            shuffle: ShuffleSettings::read(&mut reader)?,
+            scheduling: SchedulingSettings::read(&reader)?,
+            resources: ResourceSettings::read(&mut reader)?,
+            cache: CacheSettings::parse(&properties)?,
+            streaming: StreamingSettings::read(&reader, input.format)?,
+            input,
+            warnings: reader.warnings,
+            properties,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::UsageError;
+    use crate::property::*;
+
+    fn parse<const N: usize>(pairs: [(&str, &str); N]) -> Settings {
+        Settings::parse(pairs.into()).unwrap()
+    }
+
+    #[test]
+    fn the_defaults_are_hadoops() {
+        let settings = parse([]);
+        assert_eq!((settings.reduces, settings.input.map_hint), (1, 2));
+        assert_eq!(settings.scheduling.map.max_attempts, 4);
+        assert_eq!(settings.output.separator, b"\t");
+        assert_eq!(settings.streaming.mapper, Step::BuiltIn(BuiltInMapper::Identity));
+        assert!(settings.streaming.ignore_key && settings.warnings.is_empty());
+    }
+
+    #[test]
+    fn classes_go_by_full_or_short_name() {
+        let settings = parse([
+            (INPUT_FORMAT, "org.apache.hadoop.mapred.KeyValueTextInputFormat"),
+            (MAP_COMMAND, "InverseMapper"),
+            (REDUCE_COMMAND, "aggregate"),
+            (PARTITIONER, "org.apache.hadoop.mapred.lib.KeyFieldBasedPartitioner"),
+            (PARTITIONER_FIELDS, " 2 "),
+            ("map.output.key.field.separator", " "),
+        ]);
+        assert!(!settings.streaming.ignore_key);
+        assert_eq!(settings.streaming.mapper, Step::BuiltIn(BuiltInMapper::Inverse));
+        assert_eq!(settings.streaming.combiner, Some(Step::BuiltIn(BuiltInReducer::Aggregate)));
+        let fields = vec![KeyField { end_field: Some(2), ..KeyField::WHOLE_KEY }];
+        let expected = PartitionerClass::KeyFields(KeyFields { separator: b" ".into(), fields });
+        assert_eq!(settings.shuffle.partitioner, expected);
+    }
+
+    #[test]
+    fn options_without_their_class_get_a_warning() {
+        for name in [COMPARATOR_OPTIONS, PARTITIONER_OPTIONS, OUTPUT_CODEC] {
+            assert!(parse([(name, "-k1,1")]).warnings[0].contains("has no effect without"));
+        }
+    }
+
+    #[test]
+    fn a_bad_value_is_a_usage_error_with_advice() {
+        for (name, value, advice) in [
+            (REDUCES, "-1", "from 0 to 100000"),
+            (MEMORY, "lots", "such as 512M"),
+            (SPILL_PERCENT, "NaN", "to 1"),
+            (OUTPUT_LAZY, "yes", "true or false"),
+            (OUTPUT_COMPRESS, "true", "=GzipCodec"),
+            (INPUT_FORMAT, "com.example.TextInputFormat", "it has TextInputFormat"),
+            (MAP_COMMAND, "com.example.Mapper", "it has IdentityMapper"),
+            (MAP_COMMAND, "RegexMapper", "needs a pattern"),
+            (MAP_INPUT, "json", "it has text"),
+            (PARTITIONER, "TotalOrderPartitioner", "--total-order"),
+            (COMMAND_ENV, "A", "NAME=VALUE"),
+        ] {
+            let error = Settings::parse([(name, value)].into()).unwrap_err();
+            assert!(error.downcast_ref::<UsageError>().unwrap().0.contains(advice), "{error}");
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! A Streaming job's commands, and the text that passes through their pipes.
+
+use super::reader::{Parsed, Reader, refusal, short_name};
+use super::{BuiltInMapper, BuiltInReducer, InputFormatClass, Step};
+use crate::property;
+
+/// What Streaming runs and how it talks to it.
+#[derive(Clone, Debug)]
+pub struct StreamingSettings {
+    /// The mapper; the identity if none is given.
+    pub mapper: Step<BuiltInMapper>,
+    /// The combiner. A command reads as `reduce_input` says and writes as `map_output` says.
+    pub combiner: Option<Step<BuiltInReducer>>,
+    /// The reducer; the identity if none is given.
+    pub reducer: Step<BuiltInReducer>,
+    /// What a map command reads.
+    pub map_input: CommandInput,
+    /// What a map command writes.
+    pub map_output: CommandOutput,
+    /// What a reduce command reads.
+    pub reduce_input: CommandInput,
+    /// What a reduce command writes.
+    pub reduce_output: CommandOutput,
+    /// Whether a map command in [`IoMode::Text`] reads only values. The input format's default is
+    /// already applied.
+    pub ignore_key: bool,
+    /// `-cmdenv` names and values. A later one beats an earlier one, and any beats a property.
+    pub env: Vec<(String, String)>,
+    /// The length to which a property's value is cut in the environment.
+    pub env_value_limit: Option<usize>,
+    /// What starts a counter or status line on standard error; `reporter:` unless set.
+    pub reporter_prefix: String,
+    /// Whether a command that exits with a status other than 0 fails the attempt.
+    pub non_zero_exit_fails: bool,
+}
+
+/// The form of the records in a pipe.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IoMode {
+    /// Lines of key, separator and value.
+    Text,
+    /// Lines that are all key.
+    KeyOnlyText,
+}
+
+/// How records are written to a command.
+#[derive(Clone, Debug)]
+pub struct CommandInput {
+    /// Their form.
+    pub mode: IoMode,
+    /// What stands between key and value; never empty.
+    pub separator: Vec<u8>,
+}
+
+/// How a command's output is cut into records.
+#[derive(Clone, Debug)]
+pub struct CommandOutput {
+    /// Their form.
+    pub mode: IoMode,
+    /// What stands between fields; never empty.
+    pub separator: Vec<u8>,
+    /// How many fields make the key; at least 1.
+    pub key_fields: usize,
+}
+
+impl StreamingSettings {
+    pub(super) fn read(reader: &Reader, format: InputFormatClass) -> Parsed<Self> {
+        let mode = |name| -> Parsed<_> {
+            let modes = [("text", IoMode::Text), ("keyonlytext", IoMode::KeyOnlyText)];
+            Ok(reader.class(name, &modes)?.unwrap_or(IoMode::Text))
+        };
+        let input = |name, separator| -> Parsed<_> {
+            Ok(CommandInput { mode: mode(name)?, separator: reader.separator(separator) })
+        };
+        let output = |name, separator, key_fields| -> Parsed<_> {
+            Ok(CommandOutput {
+                mode: mode(name)?,
+                separator: reader.separator(separator),
+                key_fields: reader.number(key_fields, 0..=i32::MAX as usize)?.unwrap_or(1).max(1),
+            })
+        };
+        let mapper = Step::read_mapper(reader)?;
+        if matches!(mapper, Step::Command(_)) {
+            refuse_numeric_comparator(reader)?;
+        }
+        let reducer = Step::read_reducer(reader)?;
+        let aggregate = Some(Step::BuiltIn(BuiltInReducer::Aggregate));
+        let env_value_limit = reader.number(property::ENV_VALUE_LIMIT, -1..=i32::MAX)?;
+        Ok(Self {
+            mapper,
+            combiner: Step::read_combiner(reader)?.or(aggregate.filter(|step| *step == reducer)),
+            reducer,
+            map_input: input(property::MAP_INPUT, property::MAP_INPUT_SEPARATOR)?,
+            map_output: output(
+                property::MAP_OUTPUT,
+                property::MAP_OUTPUT_SEPARATOR,
+                property::MAP_KEY_FIELDS,
+            )?,
+            reduce_input: input(property::REDUCE_INPUT, property::REDUCE_INPUT_SEPARATOR)?,
+            reduce_output: output(
+                property::REDUCE_OUTPUT,
+                property::REDUCE_OUTPUT_SEPARATOR,
+                property::REDUCE_KEY_FIELDS,
+            )?,
+            ignore_key: reader
+                .flag(property::IGNORE_KEY)?
+                .unwrap_or(format == InputFormatClass::Text),
+            env: env(reader)?,
+            env_value_limit: env_value_limit.and_then(|limit| limit.try_into().ok()),
+            reporter_prefix: reader
+                .text(property::REPORTER_PREFIX)
+                .unwrap_or_else(|| "reporter:".into()),
+            non_zero_exit_fails: reader.flag(property::NON_ZERO_EXIT_FAILS)?.unwrap_or(true),
+        })
+    }
+}
+
+/// A command's keys are text, which a comparator of binary numbers would not sort as numbers.
+fn refuse_numeric_comparator(reader: &Reader) -> Parsed<()> {
+    let class = reader.text(property::COMPARATOR).unwrap_or_default();
+    if ["Int", "Long", "Float", "Double"]
+        .iter()
+        .any(|number| short_name(class.trim()).starts_with(number))
+    {
+        let advice = format!(
+            "a command's keys are text; use KeyFieldBasedComparator with -D {}=-n or -nr",
+            property::COMPARATOR_OPTIONS
+        );
+        return Err(refusal(property::COMPARATOR, &class, &advice));
+    }
+    Ok(())
+}
+
+fn env(reader: &Reader) -> Parsed<Vec<(String, String)>> {
+    let pair = |property, item: &str| match item.split_once('=') {
+        Some((name, value)) if !name.is_empty() => Ok((name.to_owned(), value.to_owned())),
+        _ => Err(refusal(property, item, "give NAME=VALUE")),
+    };
+    let added = reader.text(property::ADDED_ENV).unwrap_or_default();
+    let added = added.split_whitespace().map(|item| pair(property::ADDED_ENV, item));
+    let given = reader.properties.get_list(property::COMMAND_ENV);
+    added.chain(given.iter().map(|item| pair(property::COMMAND_ENV, item))).collect()
+}
