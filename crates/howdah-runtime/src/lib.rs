@@ -1,1 +1,32 @@
 //! Howdah's client, JobTracker and TaskTracker.
+//!
+//! [`run_job`] joins the three inside one process. The JobTracker's decisions are all made in
+//! `howdah-scheduler`, and an attempt's work is all done in `howdah-task`. The TaskTracker reaches
+//! the rest of the world through three traits: `Transport` carries its heartbeats, `Localizer`
+//! brings it a job, and `Runner` runs an attempt.
+
+mod client;
+mod job_log;
+mod job_tracker;
+mod local_job;
+mod log;
+mod machine;
+mod options;
+mod request;
+mod runner;
+mod scratch;
+mod signals;
+mod task_tracker;
+mod transport;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use client::run_job;
+pub use log::report_exit;
+pub use options::GenericOptions;
+pub use request::{JobReport, JobRequest};
+
+/// Locks a mutex even after a panic, so that the job can still be ended and cleaned up.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

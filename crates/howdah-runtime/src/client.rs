@@ -1,0 +1,98 @@
+//! The client: it starts a JobTracker and a TaskTracker in this process, and sees one job through.
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::mpsc::Receiver;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::{Context, Result, bail};
+use howdah_job::JobId;
+use howdah_scheduler::{Notice, Step, TrackerId};
+
+use crate::job_log::{Ending, JobLog};
+use crate::job_tracker::JobTracker;
+use crate::local_job::LocalJob;
+use crate::scratch::Scratch;
+use crate::task_tracker::TaskTracker;
+use crate::transport::InProcess;
+use crate::{JobReport, JobRequest, log, signals};
+
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
+
+/// Runs a job on this machine and waits for it. The log goes to standard error.
+///
+/// A job that fails leaves no output, and the error tells why; [`report_exit`](crate::report_exit)
+/// prints it. While the job runs, SIGINT, SIGTERM and SIGHUP kill the job and not the process.
+/// Jobs may run at once on several threads, and each then has the memory and slots of its settings.
+pub fn run_job(request: JobRequest) -> Result<JobReport> {
+    request.settings.warnings.iter().for_each(log::warn);
+    let job = LocalJob::plan(new_job_id(), request)?;
+    let (id, output) = (job.id, job.committer.output().clone());
+
+    let job_tracker = Arc::new(JobTracker::new());
+    let spec = job.spec();
+    let mut job_log = JobLog::begin(&spec, job.memory);
+    let notices = job_tracker.submit(spec);
+
+    // Nothing is on disk yet, and from here on a signal leaves time to clean up.
+    let signal = Arc::new(OnceLock::new());
+    let _listening = signals::listen(id, {
+        let (job_tracker, setup, signal) = (job_tracker.clone(), job.setup.clone(), signal.clone());
+        move |name| {
+            signal.get_or_init(|| name);
+            job_tracker.kill(id);
+            setup.cancel();
+        }
+    })
+    .context("cannot listen for signals")?;
+
+    let ending = see_through(&job, &job_tracker, &notices, &mut job_log)?;
+    let counters = job_log.end(ending, signal.get().copied(), &output)?;
+    Ok(JobReport { id, counters, output })
+}
+
+/// Serves the job until it ends, then frees its slots and its scratch folder.
+fn see_through(
+    job: &LocalJob,
+    job_tracker: &Arc<JobTracker>,
+    notices: &Receiver<Notice>,
+    job_log: &mut JobLog,
+) -> Result<Ending> {
+    let local_dir = job.settings.resources.local_dir.as_deref();
+    let scratch = Scratch::create(local_dir, job.id, job.committer.staging().as_local())?;
+    let transport = Box::new(InProcess(job_tracker.clone()));
+    let task_tracker = TaskTracker::start(TrackerId(0), job.memory, transport, job.runner.clone())
+        .context("cannot start a thread for each slot; lower --slots")?;
+
+    let mut step_error = None;
+    let mut next_progress = Instant::now() + PROGRESS_INTERVAL;
+    while task_tracker.is_alive() {
+        match notices.recv_timeout(next_progress.saturating_duration_since(Instant::now())) {
+            Ok(Notice::Perform(step)) => {
+                let result = job.perform(step, scratch.path());
+                let told = result.as_ref().copied().map_err(|error| format!("{error:#}"));
+                job_tracker.step_ended(job.id, step, told);
+                step_error = step_error.or(result.err());
+            }
+            Ok(Notice::Warning(warning)) => log::warn(warning),
+            Ok(Notice::AttemptFailed(failed)) => JobLog::attempt_failed(&failed),
+            Ok(Notice::Ended { elapsed, counters, outcome }) => {
+                return Ok(Ending { elapsed, counters: *counters, outcome, step_error });
+            }
+            Err(_) => {
+                job_tracker.progress(job.id).into_iter().for_each(|now| job_log.progress(now));
+                next_progress = Instant::now() + PROGRESS_INTERVAL;
+            }
+        }
+    }
+    job.perform(Step::Abort, scratch.path())?;
+    bail!("the TaskTracker crashed, which is a fault in Howdah; please report it with this log")
+}
+
+/// The time in seconds, then nine random digits. A process id would not do: containers that share
+/// a folder often have the same one.
+fn new_job_id() -> JobId {
+    const RANDOM: u64 = 1_000_000_000;
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    JobId { tracker: now.as_secs() * RANDOM + RandomState::new().hash_one(now) % RANDOM, number: 1 }
+}

@@ -1,0 +1,85 @@
+//! The shell around the scheduler: it adds a clock, and delivers what the scheduler decides.
+//!
+//! It has no thread. Each caller runs the scheduler for one event, and nothing under the lock waits.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Instant;
+
+use howdah_job::JobId;
+use howdah_scheduler::{
+    Action, Event, Heartbeat, JobProgress, JobSpec, Notice, Scheduler, Step, TrackerId,
+};
+
+use crate::lock;
+use crate::transport::Reply;
+
+pub(crate) struct JobTracker(Mutex<State>);
+
+struct State {
+    scheduler: Scheduler,
+    started: Instant,
+    open_heartbeats: HashMap<TrackerId, Reply>,
+    watchers: HashMap<JobId, Sender<Notice>>,
+}
+
+impl JobTracker {
+    pub fn new() -> Self {
+        Self(Mutex::new(State {
+            scheduler: Scheduler::default(),
+            started: Instant::now(),
+            open_heartbeats: HashMap::new(),
+            watchers: HashMap::new(),
+        }))
+    }
+
+    /// Starts a job. The caller performs the steps that its notices ask for.
+    pub fn submit(&self, spec: JobSpec) -> Receiver<Notice> {
+        let (watcher, notices) = mpsc::channel();
+        let mut state = lock(&self.0);
+        state.watchers.insert(spec.id, watcher);
+        state.handle(Event::Submit(spec));
+        notices
+    }
+
+    pub fn step_ended(&self, job: JobId, step: Step, result: Result<(), String>) {
+        lock(&self.0).handle(Event::StepEnded(job, step, result));
+    }
+
+    pub fn kill(&self, job: JobId) {
+        lock(&self.0).handle(Event::Kill(job));
+    }
+
+    pub fn progress(&self, job: JobId) -> Option<JobProgress> {
+        lock(&self.0).scheduler.progress(job)
+    }
+
+    /// Holds `reply` until there are orders for the tracker, or until it calls again.
+    pub fn heartbeat(&self, heartbeat: Heartbeat, reply: Reply) {
+        let mut state = lock(&self.0);
+        state.open_heartbeats.insert(heartbeat.tracker, reply);
+        state.handle(Event::Heartbeat(heartbeat));
+    }
+}
+
+impl State {
+    fn handle(&mut self, event: Event) {
+        for action in self.scheduler.handle(event, self.started.elapsed()) {
+            match action {
+                Action::Answer(tracker, answer) => {
+                    if let Some(reply) = self.open_heartbeats.remove(&tracker) {
+                        reply(answer);
+                    }
+                }
+                Action::Notify(job, notice) => {
+                    let is_last = matches!(notice, Notice::Ended { .. });
+                    let watcher = self.watchers.get(&job);
+                    if watcher.is_some_and(|watcher| watcher.send(notice).is_err()) || is_last {
+                        self.watchers.remove(&job);
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! The log on standard error, in the layout that Hadoop's clients parse.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::{Error, Result};
+use howdah_job::UsageError;
+
+pub(crate) fn info(message: impl Display) {
+    record("INFO", message);
+}
+
+pub(crate) fn warn(message: impl Display) {
+    record("WARN", message);
+}
+
+pub(crate) fn error(message: impl Display) {
+    record("ERROR", message);
+}
+
+fn record(level: &str, message: impl Display) {
+    let now = jiff::Zoned::now();
+    let time = now.strftime("%Y-%m-%d %H:%M:%S,%3f");
+    write(&format!("{time} {level} mapreduce.Job: {message}\n"));
+}
+
+fn write(text: &str) {
+    // A job goes on when nobody reads its log.
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+pub(crate) fn is_usage(error: &Error) -> bool {
+    // A context is found only by downcasting, and another error's source only along the chain.
+    error.is::<UsageError>() || error.chain().any(|cause| cause.is::<UsageError>())
+}
+
+/// Prints an error with its causes, and picks the exit status: 0 for success, 1 for a failure and
+/// 2 for bad usage.
+pub fn report_exit<T>(result: Result<T>) -> ExitCode {
+    let Err(error) = result else { return ExitCode::SUCCESS };
+    write(&format!("Error: {error:#}\n"));
+    ExitCode::from(if is_usage(&error) { 2 } else { 1 })
+}
+
+#[cfg(test)]
+mod tests {
+    use anyhow::anyhow;
+
+    use super::*;
+
+    #[test]
+    fn bad_usage_is_found_anywhere_in_the_chain() {
+        let usage = || UsageError("no such option".to_owned());
+        assert!(is_usage(&Error::new(usage()).context("outer")));
+        assert!(is_usage(&anyhow!("inner").context(usage()).context("outer")));
+        assert!(!is_usage(&anyhow!("inner").context("outer")));
+    }
+}

@@ -1,0 +1,28 @@
+//! What goes into a job, and what comes out.
+
+use std::sync::Arc;
+
+use howdah_fs::Location;
+use howdah_job::{Counters, JobId, Settings};
+use howdah_task::{Program, SideFile};
+
+/// A job to run.
+pub struct JobRequest {
+    /// Its input, output and every other setting.
+    pub settings: Settings,
+    /// Its code.
+    pub program: Arc<dyn Program>,
+    /// Small files that every task can read.
+    pub side_files: Vec<SideFile>,
+}
+
+/// A job that succeeded.
+#[derive(Clone, Debug)]
+pub struct JobReport {
+    /// The id that the log gave it.
+    pub id: JobId,
+    /// The sums over each task's winning attempt, and the counts of attempts.
+    pub counters: Counters,
+    /// The published output folder.
+    pub output: Location,
+}

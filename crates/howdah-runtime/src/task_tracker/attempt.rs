@@ -1,0 +1,188 @@
+//! A TaskTracker's watch over one attempt: its timeout, its commit and its end.
+
+use std::mem;
+use std::sync::mpsc::Sender;
+use std::time::Duration;
+
+use anyhow::{Error, Result};
+use howdah_job::Progress;
+use howdah_scheduler::{AttemptStatus, Failure, FailureKind};
+
+use crate::log::is_usage;
+
+/// How often attempts are looked at. Their time is counted in looks and not by the clock, so a
+/// process that was suspended does not wake to find that all of them have timed out.
+pub(super) const LOOK_INTERVAL: Duration = Duration::from_millis(100);
+/// How long an attempt has to stop once it is told to.
+const GRACE: Duration = Duration::from_secs(5);
+
+pub(super) struct Attempt {
+    progress: Progress,
+    timeout: Option<Duration>,
+    state: State,
+}
+
+enum State {
+    Running {
+        ticks: Option<u64>,
+        silence: Duration,
+    },
+    /// A message on the channel lets it commit, and closing the channel makes it abort.
+    AwaitingCommit(Sender<()>),
+    Committing,
+    Stopping {
+        /// The timeout that it broke, unless it was killed.
+        timed_out: Option<Duration>,
+        waited: Duration,
+    },
+}
+
+impl Attempt {
+    pub fn new(progress: Progress, timeout: Option<Duration>) -> Self {
+        Self { progress, timeout, state: State::Running { ticks: None, silence: Duration::ZERO } }
+    }
+
+    /// The warnings since the last call.
+    pub fn take_warnings(&self) -> Vec<String> {
+        mem::take(&mut self.progress.notes().warnings)
+    }
+
+    /// Enforces the timeout. Gives the progress of a running attempt, and the failure of one that
+    /// will not stop.
+    pub fn look(&mut self) -> Option<AttemptStatus> {
+        match &mut self.state {
+            State::Running { ticks, silence } => {
+                let now = Some(self.progress.ticks());
+                let is_silent = mem::replace(ticks, now) == now;
+                *silence = if is_silent { *silence + LOOK_INTERVAL } else { Duration::ZERO };
+                if self.timeout.is_some_and(|timeout| *silence >= timeout) {
+                    self.stop(self.timeout);
+                }
+                Some(AttemptStatus::Running { fraction: self.progress.fraction() })
+            }
+            State::Stopping { timed_out, waited } => {
+                *waited += LOOK_INTERVAL;
+                let stuck =
+                    "its code neither returned nor read or wrote a record when told to stop";
+                let cause = timed_out.map_or(stuck.to_owned(), |after| timeout_cause(after, stuck));
+                (*waited >= GRACE).then(|| failed(FailureKind::Stuck, cause))
+            }
+            State::AwaitingCommit(_) | State::Committing => None,
+        }
+    }
+
+    /// Takes the attempt's request to commit. Returns whether to pass it on.
+    pub fn ask_to_commit(&mut self, permit: Sender<()>) -> bool {
+        let is_running = matches!(self.state, State::Running { .. });
+        if is_running {
+            self.state = State::AwaitingCommit(permit);
+        }
+        is_running
+    }
+
+    pub fn commit(&mut self) {
+        if let State::AwaitingCommit(permit) = &self.state {
+            let _ = permit.send(());
+            self.state = State::Committing;
+        }
+    }
+
+    /// Stops the attempt, but never in the middle of its commit.
+    pub fn kill(&mut self) {
+        if matches!(self.state, State::Running { .. } | State::AwaitingCommit(_)) {
+            self.stop(None);
+        }
+    }
+
+    fn stop(&mut self, timed_out: Option<Duration>) {
+        self.progress.cancel();
+        self.state = State::Stopping { timed_out, waited: Duration::ZERO };
+    }
+
+    /// What the attempt's result amounts to. One that was told to stop never succeeds.
+    pub fn final_status<T>(&self, result: &Result<T>) -> AttemptStatus {
+        let explain = |error: &Error| format!("{error:#}");
+        match (&self.state, result) {
+            (State::Stopping { timed_out: None, .. }, _) => AttemptStatus::Killed,
+            (&State::Stopping { timed_out: Some(after), .. }, result) => {
+                let ending = result.as_ref().map_or_else(explain, |_| "it ended late".to_owned());
+                failed(FailureKind::Error, timeout_cause(after, &ending))
+            }
+            (_, Err(error)) if is_usage(error) => failed(FailureKind::Usage, explain(error)),
+            (_, Err(error)) => failed(FailureKind::Error, explain(error)),
+            (_, Ok(_)) => {
+                AttemptStatus::Succeeded(Box::new(mem::take(&mut self.progress.notes().counters)))
+            }
+        }
+    }
+}
+
+fn failed(kind: FailureKind, cause: String) -> AttemptStatus {
+    AttemptStatus::Failed(Failure { kind, cause })
+}
+
+fn timeout_cause(after: Duration, ending: &str) -> String {
+    format!(
+        "timed out after {after:?} without reading, writing or reporting status: {ending}\n\
+         If it needs longer, raise -D mapreduce.task.timeout=MILLISECONDS, or set it to 0 for no limit."
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+
+    use super::*;
+
+    fn with_timeout(looks: u32) -> (Attempt, Progress) {
+        let progress = Progress::default();
+        (Attempt::new(progress.clone(), Some(LOOK_INTERVAL * looks)), progress)
+    }
+
+    fn failure_kind(status: AttemptStatus) -> Option<FailureKind> {
+        let AttemptStatus::Failed(failure) = status else { return None };
+        assert!(failure.cause.contains("mapreduce.task.timeout"));
+        Some(failure.kind)
+    }
+
+    #[test]
+    fn only_unbroken_silence_times_out() {
+        let (mut attempt, progress) = with_timeout(2);
+        for _ in 0..10 {
+            progress.tick().unwrap();
+            attempt.look();
+            attempt.look();
+        }
+        assert!(progress.check().is_ok());
+        attempt.look();
+        assert!(progress.check().is_err());
+    }
+
+    #[test]
+    fn an_attempt_that_finishes_just_after_its_timeout_cannot_commit() {
+        let (mut attempt, _) = with_timeout(1);
+        attempt.look();
+        attempt.look();
+        let (permit, answer) = mpsc::channel();
+        assert!(!attempt.ask_to_commit(permit));
+        assert!(answer.recv().is_err());
+        assert_eq!(failure_kind(attempt.final_status(&Ok(()))), Some(FailureKind::Error));
+    }
+
+    #[test]
+    fn an_attempt_that_will_not_stop_is_given_up() {
+        let (mut attempt, _) = with_timeout(1);
+        let kind = (0..100).find_map(|_| attempt.look().and_then(failure_kind));
+        assert_eq!(kind, Some(FailureKind::Stuck));
+    }
+
+    #[test]
+    fn waiting_to_commit_is_not_silence_and_a_kill_ends_the_wait() {
+        let (mut attempt, progress) = with_timeout(1);
+        let (permit, answer) = mpsc::channel();
+        assert!(attempt.ask_to_commit(permit));
+        assert!((0..10).all(|_| attempt.look().is_none()) && progress.check().is_ok());
+        attempt.kill();
+        assert!(answer.recv().is_err());
+    }
+}

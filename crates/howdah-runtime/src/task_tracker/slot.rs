@@ -1,0 +1,90 @@
+//! A slot: one thread that runs attempt after attempt, and keeps its sort memory between them.
+
+use std::io;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Arc;
+use std::sync::mpsc::{self, Sender};
+use std::thread::{self, JoinHandle};
+
+use anyhow::{Result, anyhow};
+use howdah_job::{Cancelled, MemoryPool, Progress, TaskMemory, panic_message};
+use howdah_scheduler::Launch;
+use howdah_sort::{MapOutput, Workspace};
+use howdah_task::SortResources;
+
+use super::Input;
+use super::held_job::HeldJob;
+use crate::runner::{Localizer, SlotServices};
+
+/// Users' code gets the stack that it would have in `main`.
+const STACK_BYTES: usize = 8 << 20;
+
+/// What a tracker's slots have in common.
+#[derive(Clone)]
+pub(super) struct Equipment {
+    pub memory: TaskMemory,
+    pub store: MemoryPool,
+    pub localizer: Arc<dyn Localizer>,
+    pub tracker: Sender<Input>,
+}
+
+/// Dropping a slot lets its thread end, without waiting for it.
+pub(super) struct Slot {
+    assignments: Sender<Assignment>,
+    thread: JoinHandle<()>,
+}
+
+struct Assignment {
+    job: Arc<HeldJob>,
+    launch: Launch,
+    progress: Progress,
+}
+
+impl Slot {
+    pub fn start(number: usize, equipment: Equipment) -> io::Result<Self> {
+        let (assignments, inbox) = mpsc::channel::<Assignment>();
+        let builder = thread::Builder::new().name(format!("slot {number}")).stack_size(STACK_BYTES);
+        let thread = builder.spawn(move || {
+            let store = equipment.store.clone();
+            let sort = SortResources { store, workspace: Workspace::default() };
+            for assignment in inbox {
+                let attempt = assignment.launch.attempt;
+                let run = AssertUnwindSafe(|| assignment.run(&equipment, &sort));
+                let result = panic::catch_unwind(run)
+                    .unwrap_or_else(|panic| Err(anyhow!("panicked: {}", panic_message(&*panic))));
+                let _ = equipment.tracker.send(Input::Ended(attempt, result));
+            }
+        })?;
+        Ok(Self { assignments, thread })
+    }
+
+    pub fn assign(&self, job: Arc<HeldJob>, launch: Launch, progress: Progress) {
+        let sent = self.assignments.send(Assignment { job, launch, progress });
+        sent.expect("a slot's thread lives as long as the slot");
+    }
+
+    /// Ends an idle slot, and waits until its memory is free.
+    pub fn close(self) {
+        drop(self.assignments);
+        let _ = self.thread.join();
+    }
+}
+
+impl Assignment {
+    fn run(self, equipment: &Equipment, sort: &SortResources) -> Result<Option<MapOutput>> {
+        let attempt = self.launch.attempt;
+        let await_commit = || {
+            let (permit, answer) = mpsc::channel();
+            let _ = equipment.tracker.send(Input::CommitPending(attempt, permit));
+            answer.recv().map_err(|_| Cancelled)
+        };
+        let services = SlotServices {
+            memory: equipment.memory,
+            sort,
+            progress: &self.progress,
+            shuffle: &mut self.job.shuffle(attempt.task.index),
+            await_commit: &await_commit,
+        };
+        self.job.runner(attempt.task.job, &*equipment.localizer)?.run(self.launch, services)
+    }
+}

@@ -1,0 +1,25 @@
+//! How a TaskTracker's heartbeats reach the JobTracker.
+
+use std::sync::Arc;
+
+use howdah_scheduler::{Answer, Heartbeat};
+
+use crate::job_tracker::JobTracker;
+
+/// Puts an answer on the channel of the tracker that called. It never blocks.
+pub(crate) type Reply = Box<dyn FnOnce(Answer) + Send>;
+
+/// Carries heartbeats. It may lose, repeat or delay them and their answers.
+pub(crate) trait Transport: Send {
+    /// Sends a heartbeat without waiting for its answer. One that is still open may be dropped.
+    fn send(&mut self, heartbeat: Heartbeat, reply: Reply);
+}
+
+/// The transport within one process: a call on the way there, and a channel on the way back.
+pub(crate) struct InProcess(pub Arc<JobTracker>);
+
+impl Transport for InProcess {
+    fn send(&mut self, heartbeat: Heartbeat, reply: Reply) {
+        self.0.heartbeat(heartbeat, reply);
+    }
+}
