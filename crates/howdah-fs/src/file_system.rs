@@ -74,6 +74,12 @@ pub trait FileSystem: Send + Sync {
     /// Creates a folder and its parents, as far as they are missing.
     fn mkdirs(&self, folder: &Location) -> Result<()>;
 
+    /// Creates a folder that does not exist yet, in one that does.
+    fn mkdir(&self, folder: &Location) -> Result<()>;
+
+    /// Removes a folder, unless it holds something.
+    fn remove_empty(&self, folder: &Location) -> Result<()>;
+
     /// Moves a file or folder. A file at `to` is replaced.
     fn rename(&self, from: &Location, to: &Location) -> Result<()>;
 

@@ -1,12 +1,12 @@
 //! Hadoop's globs: `*`, `?`, `[a-z]`, `[^a]`, `{a,b}`, and `\` before a character meant as itself.
 
 use anyhow::{Result, ensure};
-use globset::{GlobBuilder, GlobMatcher};
+use glob::Pattern;
 use howdah_job::UsageError;
 
 use crate::{FileKind, FileSystems, Location, Status};
 
-/// Braces that hold a `/` multiply the paths to walk.
+/// Braces multiply the patterns to match.
 const MAX_ALTERNATIVES: usize = 10_000;
 
 /// Whether `text` is a glob and not a plain path.
@@ -18,19 +18,8 @@ impl FileSystems {
     /// All that a path or glob matches, hidden names too, sorted by name.
     pub fn glob(&self, pattern: &str) -> Result<Vec<Status>> {
         let mut found = Vec::new();
-        let mut pending = vec![pattern.to_owned()];
-        let mut count = 0;
-        while let Some(next) = pending.pop() {
-            let Some(alternatives) = expand_braces_with_slash(&next) else {
-                found.extend(self.walk(&next)?);
-                continue;
-            };
-            count += alternatives.len();
-            ensure!(
-                count <= MAX_ALTERNATIVES,
-                UsageError(format!("{pattern} has more than {MAX_ALTERNATIVES} alternatives"))
-            );
-            pending.extend(alternatives);
+        for path in expand_braces(pattern, |group| group.contains('/'))? {
+            found.extend(self.walk(&path)?);
         }
         found.sort_by(|a, b| a.location.cmp(&b.location));
         Ok(found)
@@ -43,14 +32,15 @@ impl FileSystems {
         let file_system = self.get(&base)?;
         let mut found: Vec<_> = file_system.status(&base)?.into_iter().collect();
         for name in rest.to_string_lossy().split('/').filter(|name| !name.is_empty()) {
-            let matcher = is_pattern(name).then(|| matcher(name)).transpose()?;
+            let choices = is_pattern(name).then(|| compile(name)).transpose()?;
             for folder in std::mem::take(&mut found) {
-                match &matcher {
+                match &choices {
                     _ if folder.kind != FileKind::Folder => {}
-                    Some(matcher) => found.extend(
-                        file_system
-                            .list(&folder.location, &|entry| matcher.is_match(entry.name()))?,
-                    ),
+                    Some(choices) => {
+                        found.extend(file_system.list(&folder.location, &|entry| {
+                            choices.iter().any(|it| it.matches(&entry.name().to_string_lossy()))
+                        })?)
+                    }
                     None => found.extend(file_system.status(&folder.location.join(name))?),
                 }
             }
@@ -59,17 +49,53 @@ impl FileSystems {
     }
 }
 
-fn matcher(name: &str) -> Result<GlobMatcher, UsageError> {
-    match GlobBuilder::new(name).backslash_escape(true).empty_alternates(true).build() {
-        Ok(glob) => Ok(glob.compile_matcher()),
-        Err(error) => {
-            Err(UsageError(format!("{error}; put \\ before a character that is part of a name")))
-        }
-    }
+/// The patterns of one name, of which any may match.
+fn compile(name: &str) -> Result<Vec<Pattern>> {
+    let compile_one = |choice: &String| {
+        Pattern::new(&respell(choice)).map_err(|error| {
+            let hint = "put \\ before a character that is part of a name";
+            UsageError(format!("cannot read the pattern {name}: {}; {hint}", error.msg)).into()
+        })
+    };
+    expand_braces(name, |_| true)?.iter().map(compile_one).collect()
 }
 
-/// One pattern for each choice of the first braces that hold a `/`, if any do.
-fn expand_braces_with_slash(pattern: &str) -> Option<Vec<String>> {
+/// Turns Hadoop's `\x`, `[^x]` and `**` into what the `glob` crate calls `[x]`, `[!x]` and `*`.
+fn respell(pattern: &str) -> String {
+    let (mut spelt, mut in_class) = (String::new(), false);
+    let mut characters = pattern.chars();
+    while let Some(character) = characters.next() {
+        match character {
+            '\\' if in_class => spelt.extend(characters.next()),
+            '\\' => spelt += &Pattern::escape(&characters.next().unwrap_or('\\').to_string()),
+            '^' if in_class && spelt.ends_with('[') => spelt.push('!'),
+            '*' if !in_class && spelt.ends_with('*') => {}
+            _ => {
+                in_class = character == '[' || in_class && character != ']';
+                spelt.push(character);
+            }
+        }
+    }
+    spelt
+}
+
+/// One pattern for each way to choose from the braces whose text is `wanted`.
+fn expand_braces(pattern: &str, wanted: fn(&str) -> bool) -> Result<Vec<String>> {
+    let (mut pending, mut done) = (vec![pattern.to_owned()], Vec::new());
+    while let Some(next) = pending.pop() {
+        match expand_first_braces(&next, wanted) {
+            Some(choices) => pending.extend(choices),
+            None => done.push(next),
+        }
+        ensure!(
+            pending.len() + done.len() <= MAX_ALTERNATIVES,
+            UsageError(format!("{pattern} has more than {MAX_ALTERNATIVES} alternatives"))
+        );
+    }
+    Ok(done)
+}
+
+fn expand_first_braces(pattern: &str, wanted: fn(&str) -> bool) -> Option<Vec<String>> {
     let mut depth = 0;
     // The opening brace, the commas and the closing brace of the outermost group.
     let mut marks = Vec::new();
@@ -80,7 +106,7 @@ fn expand_braces_with_slash(pattern: &str) -> Option<Vec<String>> {
             (b'{', 0) => (depth, marks) = (1, vec![at]),
             (b'{', _) => depth += 1,
             (b',', 1) => marks.push(at),
-            (b'}', 1) if pattern[marks[0]..at].contains('/') => {
+            (b'}', 1) if wanted(&pattern[marks[0]..at]) => {
                 marks.push(at);
                 let (before, after) = (&pattern[..marks[0]], &pattern[at + 1..]);
                 let choices = marks.windows(2).map(|pair| &pattern[pair[0] + 1..pair[1]]);
@@ -102,7 +128,8 @@ mod tests {
     #[test]
     fn globs_match_as_in_hadoop() {
         let dir = tempfile::tempdir().unwrap();
-        for file in ["jan/d1", "jan/d10", "jan/d2", "feb/d1", "feb/_x", "odd/a[1]", "top"] {
+        for file in ["jan/d1", "jan/d10", "jan/d2", "feb/d1", "feb/_x", "odd/a[1]", "odd/é", "top"]
+        {
             let path = dir.path().join(file);
             std::fs::create_dir_all(path.parent().unwrap()).unwrap();
             std::fs::write(path, "").unwrap();
@@ -119,6 +146,9 @@ mod tests {
             ("{top,j{a,u}n/d2}", "jan/d2 top"),
             ("feb/*", "feb/_x feb/d1"),
             (r"odd/a\[1\]", "odd/a[1]"),
+            ("odd/?", "odd/é"),
+            ("odd/[à-ê]", "odd/é"),
+            ("jan/{d2,**2}", "jan/d2"),
             ("top/*", ""),
             ("missing", ""),
         ] {

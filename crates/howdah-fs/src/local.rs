@@ -69,6 +69,14 @@ impl FileSystem for LocalFileSystem {
         fs::create_dir_all(folder.path()).with_context(|| format!("cannot create {folder}"))
     }
 
+    fn mkdir(&self, folder: &Location) -> Result<()> {
+        fs::create_dir(folder.path()).with_context(|| format!("cannot create {folder}"))
+    }
+
+    fn remove_empty(&self, folder: &Location) -> Result<()> {
+        fs::remove_dir(folder.path()).with_context(|| format!("cannot remove {folder}"))
+    }
+
     fn rename(&self, from: &Location, to: &Location) -> Result<()> {
         fs::rename(from.path(), to.path()).with_context(|| format!("cannot move {from} to {to}"))
     }
