@@ -30,8 +30,14 @@ impl Properties {
         self.values.insert(current_name(name.trim()).to_owned(), value.into());
     }
 
-    /// Sets a property to a value in which `${..}` is plain text. [`Properties::get_list`] gives
-    /// back the items exactly, whatever they hold.
+    /// Sets a property from `NAME=VALUE`, as `-D` does.
+    pub fn assign(&mut self, assignment: &str) -> Result<(), UsageError> {
+        let pair = assignment.split_once('=').filter(|(name, _)| !name.trim().is_empty());
+        let wrong = || UsageError(format!("{assignment:?} sets no property: give NAME=VALUE"));
+        pair.map(|(name, value)| self.set(name, value)).ok_or_else(wrong)
+    }
+
+    /// Sets a list. [`Properties::get_list`] gives back the items exactly, whatever they hold.
     pub fn set_list(&mut self, name: &str, items: impl IntoIterator<Item = impl AsRef<str>>) {
         let items: Vec<String> = items.into_iter().map(|item| escape(item.as_ref())).collect();
         self.set(name, items.join(","));

@@ -107,6 +107,10 @@ table! {
             was "reduce.output.key.value.fields.spec";
         "mapreduce.mapper.regex" as REGEX, was "mapred.mapper.regex";
         "mapreduce.mapper.regexmapper..group" as REGEX_GROUP, was "mapred.mapper.regex.group";
+        "mapreduce.terasort.num-rows";
+        "mapreduce.terasort.num.partitions";
+        "mapreduce.terasort.partitions.sample";
+        "mapreduce.terasort.simplepartitioner";
     }
     Standing::PerTask => {
         "mapreduce.job.id", was "mapred.job.id";

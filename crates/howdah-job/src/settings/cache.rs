@@ -50,10 +50,16 @@ impl CacheSettings {
             archives: entries(property::CACHE_ARCHIVES)?,
         })
     }
+
+    /// The files, then the archives.
+    pub fn entries(&self) -> impl Iterator<Item = &CacheEntry> {
+        self.files.iter().chain(&self.archives)
+    }
 }
 
 impl CacheEntry {
-    fn parse(item: &str) -> Result<Self, &'static str> {
+    /// Reads `PATH` or `PATH#NAME`. The error is advice.
+    pub fn parse(item: &str) -> Result<Self, &'static str> {
         let base_name = || item.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
         let (source, link) = item.rsplit_once('#').unwrap_or_else(|| (item, base_name()));
         if source.is_empty() || link.split('/').any(|part| matches!(part, "" | "." | "..")) {
