@@ -1,0 +1,205 @@
+//! Hadoop Streaming: commands and library classes as mapper, combiner and reducer.
+
+mod built_in;
+mod command;
+mod diagnosis;
+mod environment;
+mod process;
+mod pump;
+mod stderr;
+mod stdin;
+mod stdout;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use howdah_format::{
+    InputFormat, Kind, Kinds, OutputFormat, RecordReader, RecordSink, SplitRule, input_format,
+    output_format,
+};
+use howdah_job::{BuiltInReducer, InputFormatClass, Progress, Settings, Step, UsageError};
+use howdah_sort::Fold;
+
+use self::command::Command;
+use self::environment::Environment;
+use self::stdin::Encoder;
+use crate::{PartNaming, Program, ReduceInput, TaskContext};
+
+/// A Streaming job's code, as its settings describe it.
+pub struct StreamingProgram {
+    input_format: Box<dyn InputFormat>,
+    output_format: Box<dyn OutputFormat>,
+    mapper: Stage<built_in::Mapper>,
+    combiner: Option<Stage<built_in::Reducer>>,
+    reducer: Stage<built_in::Reducer>,
+    map_output_kinds: Kinds,
+    reduce_output_kinds: Kinds,
+}
+
+/// A [`Step`] that is ready to run.
+enum Stage<B> {
+    Command(Command),
+    BuiltIn(B),
+}
+
+impl StreamingProgram {
+    /// Refuses, with a [`UsageError`], steps that do not fit together.
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let streaming = &settings.streaming;
+        let environment = Arc::new(Environment::new(settings));
+        let command = |role, words: &[String], output| {
+            Command::new(role, words, output, Arc::clone(&environment))
+        };
+
+        let mapper = match &streaming.mapper {
+            Step::Command(words) => Stage::Command(command("mapper", words, &streaming.map_output)),
+            Step::BuiltIn(class) => Stage::BuiltIn(built_in::Mapper::new(class, settings)?),
+        };
+        let map_output_kinds = match &mapper {
+            Stage::Command(command) => command.output_kinds(),
+            Stage::BuiltIn(mapper) => mapper.output_kinds(input_kinds(settings)),
+        };
+
+        let reducing = |step: &Step<BuiltInReducer>, role, output| match step {
+            Step::Command(words) => Stage::Command(command(role, words, output)),
+            Step::BuiltIn(class) => Stage::BuiltIn(built_in::Reducer::new(class, map_output_kinds)),
+        };
+        let reducer = reducing(&streaming.reducer, "reducer", &streaming.reduce_output);
+        let combiner = streaming.combiner.as_ref().filter(|_| settings.reduces > 0);
+        let combiner = combiner.map(|step| reducing(step, "combiner", &streaming.map_output));
+        if let Some(combiner) = &combiner {
+            ensure!(
+                combiner.output_kinds() == map_output_kinds,
+                UsageError(format!(
+                    "a combiner must write what the mapper writes, {}, but this one writes {}; \
+                     leave out -combiner or use a command as the mapper",
+                    describe(map_output_kinds),
+                    describe(combiner.output_kinds()),
+                ))
+            );
+        }
+
+        Ok(Self {
+            input_format: input_format(settings, SplitRule::OldApi),
+            output_format: output_format(settings),
+            reduce_output_kinds: reducer.output_kinds(),
+            map_output_kinds,
+            mapper,
+            combiner,
+            reducer,
+        })
+    }
+
+    fn reduce_encoder(&self, task: &TaskContext) -> Encoder {
+        Encoder::new(&task.settings().streaming.reduce_input, self.map_output_kinds, false)
+    }
+}
+
+impl Stage<built_in::Reducer> {
+    fn output_kinds(&self) -> Kinds {
+        match self {
+            Self::Command(command) => command.output_kinds(),
+            Self::BuiltIn(reducer) => reducer.output_kinds(),
+        }
+    }
+}
+
+fn input_kinds(settings: &Settings) -> Kinds {
+    match settings.input.format {
+        InputFormatClass::Text => Kinds { key: Kind::Long, value: Kind::Text },
+        InputFormatClass::KeyValueText => Kinds::TEXT,
+    }
+}
+
+fn describe(kinds: Kinds) -> String {
+    format!("{:?} keys and {:?} values", kinds.key, kinds.value)
+}
+
+impl Program for StreamingProgram {
+    fn input_format(&self) -> &dyn InputFormat {
+        &*self.input_format
+    }
+
+    fn output_format(&self) -> &dyn OutputFormat {
+        &*self.output_format
+    }
+
+    fn map_output_kinds(&self) -> Kinds {
+        self.map_output_kinds
+    }
+
+    fn reduce_output_kinds(&self) -> Kinds {
+        self.reduce_output_kinds
+    }
+
+    fn part_naming(&self) -> PartNaming {
+        PartNaming::Plain
+    }
+
+    fn map(
+        &self,
+        task: &TaskContext,
+        input: &mut dyn RecordReader,
+        output: &mut dyn RecordSink,
+    ) -> Result<()> {
+        match &self.mapper {
+            Stage::Command(command) => {
+                let streaming = &task.settings().streaming;
+                let encoder =
+                    Encoder::new(&streaming.map_input, input.kinds(), streaming.ignore_key);
+                command.map(task, encoder, input, output)
+            }
+            Stage::BuiltIn(mapper) => mapper.map(input, output),
+        }
+    }
+
+    fn reduce(
+        &self,
+        task: &TaskContext,
+        input: &mut dyn ReduceInput,
+        output: &mut dyn RecordSink,
+    ) -> Result<()> {
+        match &self.reducer {
+            Stage::Command(command) => {
+                command.reduce(task, self.reduce_encoder(task), input, output)
+            }
+            Stage::BuiltIn(reducer) => reducer.reduce(task.memory(), input, output),
+        }
+    }
+
+    fn has_combiner(&self) -> bool {
+        self.combiner.is_some()
+    }
+
+    fn combine(
+        &self,
+        task: &TaskContext,
+        input: &mut dyn ReduceInput,
+        output: &mut dyn RecordSink,
+    ) -> Result<()> {
+        match &self.combiner {
+            Some(Stage::Command(command)) => {
+                command.reduce(task, self.reduce_encoder(task), input, output)
+            }
+            Some(Stage::BuiltIn(combiner)) => combiner.combine(task.memory(), input, output),
+            None => built_in::pass_on(input, output),
+        }
+    }
+
+    fn fold(&self) -> Option<Arc<dyn Fold>> {
+        match self.combiner.as_ref()? {
+            Stage::BuiltIn(combiner) => combiner.fold(),
+            Stage::Command(_) => None,
+        }
+    }
+}
+
+/// Tells the user of something once, however often an attempt meets it.
+fn warn(progress: &Progress, warning: String) {
+    let warnings = &mut progress.notes().warnings;
+    if !warnings.contains(&warning) {
+        warnings.push(warning);
+    }
+}

@@ -1,0 +1,118 @@
+//! A child process that leads a group of its own, and that never outlives its owner.
+
+use std::env;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus};
+
+use rustix::fs::{Access, access};
+use rustix::io::{Errno, ioctl_fionbio};
+use rustix::pipe::fcntl_setpipe_size;
+use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open};
+
+use super::environment::Variable;
+
+/// Finds a command's program as Hadoop does: in the working folder first, then on the `PATH`.
+pub(super) fn find_program(name: &str, work_dir: &Path) -> Option<PathBuf> {
+    let shipped = work_dir.join(name);
+    if shipped.is_file() {
+        return Some(shipped);
+    }
+    if name.contains('/') {
+        return None;
+    }
+    env::split_paths(&env::var_os("PATH")?)
+        .map(|folder| work_dir.join(folder).join(name))
+        .find(|path| path.is_file() && access(path, Access::EXEC_OK).is_ok())
+}
+
+/// Our ends of a process's three pipes, each until it is closed. None of them blocks.
+pub(super) struct Pipes {
+    pub(super) stdin: Option<io::PipeWriter>,
+    pub(super) stdout: Option<io::PipeReader>,
+    pub(super) stderr: Option<io::PipeReader>,
+}
+
+/// A running command. Dropping it kills the command and all that it started.
+pub(super) struct Process {
+    group: Group,
+    pidfd: OwnedFd,
+}
+
+impl Process {
+    /// Starts `program`, an absolute path.
+    pub(super) fn start(
+        program: &Path,
+        arguments: &[String],
+        work_dir: &Path,
+        variables: &[Variable],
+        pipe_bytes: usize,
+    ) -> io::Result<(Self, Pipes)> {
+        let ((their_stdin, stdin), (stdout, their_stdout)) = (io::pipe()?, io::pipe()?);
+        let (stderr, their_stderr) = io::pipe()?;
+        for ours in [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()] {
+            ioctl_fionbio(ours, true)?;
+        }
+        for data in [stdin.as_fd(), stdout.as_fd()] {
+            // A user's limit on pipe memory may refuse this, which only costs speed.
+            let _ = fcntl_setpipe_size(data, pipe_bytes);
+        }
+
+        // These options keep `spawn` on posix_spawn. A `pre_exec` hook or a relative program would
+        // make it fork, which copies the page tables of every sort buffer.
+        let spawn = |command: &mut Command| {
+            command.args(arguments).envs(variables.iter().map(|(name, value)| (name, value)));
+            command.stdin(their_stdin.try_clone()?);
+            command.stdout(their_stdout.try_clone()?).stderr(their_stderr.try_clone()?);
+            command.current_dir(work_dir).process_group(0).spawn()
+        };
+        let leader = match spawn(&mut Command::new(program)) {
+            // A script with no `#!` line is a shell script, to Java as to a shell.
+            Err(error) if Errno::from_io_error(&error) == Some(Errno::NOEXEC) => {
+                spawn(Command::new("/bin/sh").arg(program))
+            }
+            other => other,
+        }?;
+        let group = Group { leader, reaped: false };
+        let pidfd = pidfd_open(Pid::from_child(&group.leader), PidfdFlags::empty())?;
+        let pipes = Pipes { stdin: Some(stdin), stdout: Some(stdout), stderr: Some(stderr) };
+        Ok((Self { group, pidfd }, pipes))
+    }
+
+    /// Becomes readable when the command exits.
+    pub(super) fn exit_signal(&self) -> BorrowedFd<'_> {
+        self.pidfd.as_fd()
+    }
+
+    /// Kills what is left of the group, and tells how the command ended.
+    pub(super) fn end(mut self) -> io::Result<ExitStatus> {
+        self.group.end()
+    }
+}
+
+struct Group {
+    leader: Child,
+    reaped: bool,
+}
+
+impl Group {
+    fn end(&mut self) -> io::Result<ExitStatus> {
+        // Until the leader is reaped, its id cannot pass to a stranger. Either kill may find
+        // nobody; the second is for a leader that has left its group.
+        let _ = kill_process_group(Pid::from_child(&self.leader), Signal::KILL);
+        let _ = self.leader.kill();
+        self.reaped = true;
+        self.leader.wait()
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        if !self.reaped {
+            // The error that cut the run short is the one to report.
+            let _ = self.end();
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! Turns records into the blocks that a command reads.
+
+use anyhow::Result;
+use howdah_format::{Kind, Kinds, RecordReader};
+use howdah_job::{CommandInput, IoMode, TaskMemory};
+
+use crate::ReduceInput;
+
+/// Where a command's records come from.
+pub(super) enum Source<'a> {
+    Split(&'a mut dyn RecordReader),
+    Sorted(&'a mut dyn ReduceInput),
+}
+
+/// A command's input, one block at a time.
+pub(super) struct Feed<'a> {
+    /// `None` once it has ended.
+    source: Option<Source<'a>>,
+    encoder: Encoder,
+    block: Block,
+    block_bytes: usize,
+    sent: usize,
+}
+
+impl<'a> Feed<'a> {
+    /// Reads the first block.
+    pub(super) fn new(source: Source<'a>, encoder: Encoder, memory: TaskMemory) -> Result<Self> {
+        let (block, block_bytes) = (Block::default(), memory.block_bytes());
+        let mut feed = Self { source: Some(source), encoder, block, block_bytes, sent: 0 };
+        feed.refill()?;
+        Ok(feed)
+    }
+
+    /// The bytes to send next. It is empty only at the end of the input.
+    pub(super) fn pending(&self) -> &[u8] {
+        &self.block.bytes[self.sent..self.block.len]
+    }
+
+    /// Notes that the first `bytes` of [`pending`](Self::pending) were sent.
+    pub(super) fn advance(&mut self, bytes: usize) -> Result<()> {
+        self.sent += bytes;
+        if self.pending().is_empty() { self.refill() } else { Ok(()) }
+    }
+
+    fn refill(&mut self) -> Result<()> {
+        let Self { encoder, block, .. } = self;
+        (block.len, self.sent) = (0, 0);
+        match &mut self.source {
+            Some(Source::Split(reader)) => {
+                while let Some(batch) = reader.next_batch()? {
+                    batch.records().for_each(|(key, value)| encoder.encode(key, value, block));
+                    if block.len >= self.block_bytes {
+                        return Ok(());
+                    }
+                }
+            }
+            Some(Source::Sorted(records)) => {
+                while let Some(record) = records.next_record()? {
+                    encoder.encode(record.key, record.value, block);
+                    if block.len >= self.block_bytes {
+                        return Ok(());
+                    }
+                }
+            }
+            None => {}
+        }
+        self.source = None;
+        Ok(())
+    }
+}
+
+/// Writes records in the form that a command expects.
+pub(super) struct Encoder {
+    form: Form,
+    key: Printer,
+    value: Printer,
+}
+
+/// What each line holds.
+enum Form {
+    Key,
+    Value,
+    Pair { separator: Vec<u8> },
+}
+
+impl Encoder {
+    pub(super) fn new(input: &CommandInput, kinds: Kinds, ignore_key: bool) -> Self {
+        let form = match input.mode {
+            IoMode::KeyOnlyText => Form::Key,
+            IoMode::Text if ignore_key => Form::Value,
+            IoMode::Text => Form::Pair { separator: input.separator.clone() },
+        };
+        Self { form, key: Printer::new(kinds.key), value: Printer::new(kinds.value) }
+    }
+
+    #[inline(always)]
+    fn encode(&mut self, key: &[u8], value: &[u8], block: &mut Block) {
+        match &self.form {
+            Form::Key => block.push_line([self.key.text(key)]),
+            Form::Value => block.push_line([self.value.text(value)]),
+            Form::Pair { separator } => {
+                block.push_line([self.key.text(key), separator, self.value.text(value)]);
+            }
+        }
+    }
+}
+
+/// Gives the keys or the values of one stream as text.
+pub(super) struct Printer {
+    /// `None` if they are text already.
+    kind: Option<Kind>,
+    printed: Vec<u8>,
+}
+
+impl Printer {
+    pub(super) fn new(kind: Kind) -> Self {
+        Self { kind: Some(kind).filter(|&kind| kind != Kind::Text), printed: Vec::new() }
+    }
+
+    #[inline(always)]
+    pub(super) fn text<'a>(&'a mut self, bytes: &'a [u8]) -> &'a [u8] {
+        let Some(kind) = &self.kind else { return bytes };
+        self.printed.clear();
+        kind.write_text(bytes, &mut self.printed);
+        &self.printed
+    }
+}
+
+/// A buffer whose spare room is initialised, so that it can be written in overlapping words.
+#[derive(Default)]
+struct Block {
+    bytes: Vec<u8>,
+    len: usize,
+}
+
+impl Block {
+    #[inline(always)]
+    fn push_line<const N: usize>(&mut self, parts: [&[u8]; N]) {
+        let end = self.len + parts.iter().map(|part| part.len()).sum::<usize>() + 1;
+        if end > self.bytes.len() {
+            self.grow(end);
+        }
+        let mut room = &mut self.bytes[self.len..end];
+        for part in parts {
+            let (place, rest) = room.split_at_mut(part.len());
+            copy(part, place);
+            room = rest;
+        }
+        room[0] = b'\n';
+        self.len = end;
+    }
+
+    #[cold]
+    fn grow(&mut self, bytes: usize) {
+        self.bytes.resize(bytes + (16 << 10), 0);
+    }
+}
+
+/// `copy_from_slice`, but with no call for the short fields that most records are made of.
+#[inline(always)]
+fn copy(from: &[u8], to: &mut [u8]) {
+    match from.len() {
+        0 => {}
+        1 => to[0] = from[0],
+        2..4 => copy_ends::<2>(from, to),
+        4..8 => copy_ends::<4>(from, to),
+        8..=16 => copy_ends::<8>(from, to),
+        _ => to.copy_from_slice(from),
+    }
+}
+
+/// Copies the first and the last `N` bytes, which cover any slice of `N` to `2 * N`.
+#[inline(always)]
+fn copy_ends<const N: usize>(from: &[u8], to: &mut [u8]) {
+    let tail = from.len() - N;
+    to[..N].copy_from_slice(&from[..N]);
+    to[tail..tail + N].copy_from_slice(&from[tail..]);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_of_every_length_are_copied_whole() {
+        let text: Vec<u8> = (100..140).collect();
+        let (mut block, mut expected) = (Block::default(), Vec::new());
+        for (key, value) in (0..40).flat_map(|key| (0..40).map(move |value| (key, value))) {
+            let parts = [&text[..key], b"\t", &text[40 - value..]];
+            block.push_line(parts);
+            expected.extend(parts.concat());
+            expected.push(b'\n');
+        }
+        assert_eq!(block.bytes[..block.len], expected);
+    }
+}
