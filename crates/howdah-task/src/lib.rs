@@ -1,1 +1,40 @@
-//! One map or reduce attempt of a Howdah job.
+//! One map or reduce attempt: from a split or a shuffle, through a job's code, to committed output.
+//!
+//! Nothing here knows who scheduled the attempt.
+
+mod combine;
+mod committer;
+mod context;
+mod failure;
+mod groups;
+mod input;
+mod key_fields;
+mod localize;
+mod map;
+mod order;
+mod output;
+mod pace;
+mod partition;
+mod program;
+mod reduce;
+mod resources;
+mod streaming;
+mod total_order;
+
+pub use committer::Committer;
+pub use context::{JobContext, SideFile, TaskContext};
+pub use localize::Localized;
+pub use map::run_map;
+pub use pace::Pace;
+pub use program::{GroupPrefix, Grouping, PartNaming, Program, ReduceInput, ReduceRecord, SortKey};
+pub use reduce::{ShuffleSource, run_reduce};
+pub use resources::SortResources;
+pub use streaming::StreamingProgram;
+pub use total_order::{needs_cut_points, sample_cut_points};
+
+/// Property tests that try the same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+}

@@ -1,0 +1,47 @@
+//! Makes sure that whatever goes wrong under a job's code fails the attempt.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use anyhow::{Error, Result, anyhow, bail};
+use howdah_job::panic_message;
+
+/// Runs `work`, and turns a panic into an error.
+pub(crate) fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|payload| bail!("panicked: {}", panic_message(&*payload)))
+}
+
+/// Remembers the first error of an input or output, in case the job's code ignores it.
+#[derive(Default)]
+pub(crate) struct FirstError(Option<String>);
+
+impl FirstError {
+    /// Does `work` unless earlier work failed, after which records may already be lost.
+    #[inline]
+    pub(crate) fn guard<T>(&mut self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        if let Some(message) = &self.0 {
+            return Err(repeat(message));
+        }
+        work().map_err(|error| self.remember(error))
+    }
+
+    #[cold]
+    fn remember(&mut self, error: Error) -> Error {
+        self.0 = Some(format!("{error:#}"));
+        error
+    }
+
+    /// What the job's code returned, unless that hides the first error.
+    pub(crate) fn settle(&self, returned: Result<()>) -> Result<()> {
+        match (&self.0, returned) {
+            (Some(first), Err(error)) if format!("{error:#}").contains(first) => Err(error),
+            (Some(first), _) => Err(repeat(first)),
+            (None, returned) => returned,
+        }
+    }
+}
+
+#[cold]
+fn repeat(message: &str) -> Error {
+    anyhow!("{message}")
+}

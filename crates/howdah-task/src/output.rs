@@ -1,0 +1,199 @@
+//! Where a job's code writes: checked, counted, and at last into a part.
+
+use std::mem::take;
+
+use anyhow::Result;
+use howdah_format::{Batch, Kind, Kinds, RecordSink, RecordWriter, WriteContext};
+use howdah_job::{Counter, TaskMemory};
+
+use crate::failure::FirstError;
+use crate::pace::Pace;
+use crate::{PartNaming, Program, TaskContext};
+
+/// The longest text whose length Hadoop stores in one byte.
+const SHORT_TEXT: usize = 127;
+
+/// The counters that a [`CheckedSink`] keeps.
+#[derive(Clone, Copy)]
+pub(crate) enum Tally {
+    /// A map's records, and the bytes that Hadoop would serialize them to.
+    Collected(Kinds),
+    MapOnlyOutput,
+    ReduceOutput,
+    /// The sorter counts what a combiner writes.
+    Nothing,
+}
+
+/// Stands between a job's code and a sink: refuses huge records, counts, ticks, and remembers
+/// an error.
+pub(crate) struct CheckedSink<'a, S> {
+    sink: &'a mut S,
+    memory: TaskMemory,
+    unreported: Unreported<'a>,
+    pace: Pace,
+    error: FirstError,
+}
+
+impl<'a, S: RecordSink> CheckedSink<'a, S> {
+    pub(crate) fn new(sink: &'a mut S, task: &'a TaskContext, tally: Tally) -> Self {
+        let unreported = Unreported { task, tally, records: 0, bytes: 0 };
+        let (pace, error) = (Pace::new(), FirstError::default());
+        Self { sink, memory: task.memory(), unreported, pace, error }
+    }
+
+    /// What the job's code `returned`, unless that hides an error of the sink.
+    pub(crate) fn finish(mut self, returned: Result<()>) -> Result<()> {
+        self.error.settle(returned)?;
+        self.unreported.report()
+    }
+}
+
+impl<S: RecordSink> RecordSink for CheckedSink<'_, S> {
+    fn write(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
+        self.error.guard(|| {
+            self.memory.check_record(key.len() + value.len())?;
+            self.sink.write(key, value)?;
+            self.unreported.add(key.len(), value.len());
+            if self.pace.is_due() { self.unreported.report() } else { Ok(()) }
+        })
+    }
+
+    fn write_batch(&mut self, batch: Batch<'_>) -> Result<()> {
+        self.error.guard(|| {
+            let lens = batch.spans.iter().map(|s| s.key_len as usize + s.value_len as usize);
+            let (longest, bytes) = lens.fold((0, 0), |(max, sum), len| (len.max(max), sum + len));
+            self.memory.check_record(longest)?;
+            self.sink.write_batch(batch)?;
+            if longest <= SHORT_TEXT {
+                self.unreported.records += batch.spans.len() as u64;
+                self.unreported.bytes += bytes as u64;
+            } else {
+                for span in batch.spans {
+                    self.unreported.add(span.key_len as usize, span.value_len as usize);
+                }
+            }
+            self.unreported.report()
+        })
+    }
+}
+
+struct Unreported<'a> {
+    task: &'a TaskContext,
+    tally: Tally,
+    records: u64,
+    /// Without the least length prefix of each key and value, which is added for all at once.
+    bytes: u64,
+}
+
+impl Unreported<'_> {
+    #[inline]
+    fn add(&mut self, key_len: usize, value_len: usize) {
+        self.records += 1;
+        self.bytes += (key_len + value_len) as u64;
+        if key_len + value_len > SHORT_TEXT
+            && let Tally::Collected(kinds) = self.tally
+        {
+            let prefixes = prefix_bytes(kinds, key_len, value_len);
+            self.bytes += prefixes - prefix_bytes(kinds, 0, 0);
+        }
+    }
+
+    fn report(&mut self) -> Result<()> {
+        let (records, bytes) = (take(&mut self.records), take(&mut self.bytes));
+        let progress = self.task.progress();
+        let counters = &mut progress.notes().counters;
+        match self.tally {
+            Tally::Collected(kinds) => {
+                counters.add(Counter::MapOutputRecords, records);
+                counters.add(Counter::MapOutputBytes, bytes + records * prefix_bytes(kinds, 0, 0));
+            }
+            Tally::MapOnlyOutput => counters.add(Counter::MapOutputRecords, records),
+            Tally::ReduceOutput => counters.add(Counter::ReduceOutputRecords, records),
+            Tally::Nothing => {}
+        }
+        Ok(progress.tick()?)
+    }
+}
+
+/// The bytes that Hadoop spends on the lengths of a record's key and value.
+fn prefix_bytes(kinds: Kinds, key_len: usize, value_len: usize) -> u64 {
+    let of = |kind, len: usize| match kind {
+        Kind::Text if len > SHORT_TEXT => 2 + u64::from(len.ilog2() / 8),
+        Kind::Text => 1,
+        Kind::Bytes => 4,
+        _ => 0,
+    };
+    of(kinds.key, key_len) + of(kinds.value, value_len)
+}
+
+/// An attempt's part file.
+pub(crate) struct Part<'a> {
+    program: &'a dyn Program,
+    task: &'a TaskContext,
+    kinds: Kinds,
+    writer: Option<Box<dyn RecordWriter>>,
+}
+
+impl<'a> Part<'a> {
+    /// Creates the file now, or with lazy output when the first record comes.
+    pub(crate) fn new(
+        program: &'a dyn Program,
+        task: &'a TaskContext,
+        kinds: Kinds,
+    ) -> Result<Self> {
+        let mut part = Self { program, task, kinds, writer: None };
+        if !task.settings().output.lazy {
+            part.writer = Some(part.create()?);
+        }
+        Ok(part)
+    }
+
+    #[cold]
+    fn create(&self) -> Result<Box<dyn RecordWriter>> {
+        let id = self.task.attempt().task;
+        let name = match self.program.part_naming() {
+            PartNaming::Plain => format!("part-{:05}", id.index),
+            PartNaming::WithTaskKind => format!("part-{}-{:05}", id.kind.letter(), id.index),
+        };
+        self.program.output_format().create(&WriteContext {
+            settings: self.task.settings(),
+            file_systems: self.task.file_systems(),
+            folder: self.task.output_dir()?,
+            name: &name,
+            kinds: self.kinds,
+            memory: self.task.memory(),
+        })
+    }
+
+    #[cold]
+    fn open_late(&mut self) -> Result<&mut Box<dyn RecordWriter>> {
+        let writer = self.create()?;
+        Ok(self.writer.insert(writer))
+    }
+
+    pub(crate) fn finish(self) -> Result<()> {
+        if let Some(writer) = self.writer {
+            let bytes = writer.finish()?;
+            self.task.progress().notes().counters.add(Counter::BytesWritten, bytes);
+        }
+        Ok(())
+    }
+}
+
+impl RecordSink for Part<'_> {
+    #[inline]
+    fn write(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
+        match &mut self.writer {
+            Some(writer) => writer.write(key, value),
+            None => self.open_late()?.write(key, value),
+        }
+    }
+
+    fn write_batch(&mut self, batch: Batch<'_>) -> Result<()> {
+        match &mut self.writer {
+            Some(writer) => writer.write_batch(batch),
+            None if batch.spans.is_empty() => Ok(()),
+            None => self.open_late()?.write_batch(batch),
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Which reduce each record goes to.
+
+mod cut_points;
+mod hash;
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use howdah_format::Kind;
+use howdah_job::{PartitionerClass, UsageError};
+use howdah_sort::Partitioner;
+
+pub(crate) use self::cut_points::CutPoints;
+use self::hash::{FieldHash, KeyHash};
+use crate::order::unpack;
+use crate::{GroupPrefix, Grouping, Program, TaskContext};
+
+/// The partitioner for a map's collector, whose records are `packed` under a custom order.
+pub(crate) fn partitioner(
+    program: &dyn Program,
+    task: &TaskContext,
+    packed: bool,
+) -> Result<Option<Arc<dyn Partitioner>>> {
+    let settings = task.settings();
+    let parts = settings.reduces;
+    if parts == 1 {
+        return Ok(None);
+    }
+    let own = program.partitioner(task)?;
+    if settings.shuffle.total_order {
+        if own.is_some() {
+            bail!(UsageError("this job has its own partitioner; leave out --total-order".into()));
+        }
+        let bytes = task.side_file(CutPoints::FILE).context("the job has no cut points")?;
+        let cuts = CutPoints::decode(bytes)?;
+        return Ok(Some(match program.grouping() {
+            Grouping::Prefix(prefix) => Arc::new(TotalOrderOfGroups { cuts, prefix, packed }),
+            Grouping::KeyBytes | Grouping::SortKey => Arc::new(TotalOrder(cuts)),
+        }));
+    }
+
+    let kind = program.map_output_kinds().key;
+    let by_key: Arc<dyn Partitioner> = match (own, &settings.shuffle.partitioner) {
+        (Some(own), PartitionerClass::Hash) => own,
+        (Some(_), _) => bail!(UsageError(
+            "this job has its own partitioner; unset mapreduce.job.partitioner.class".into()
+        )),
+        (None, PartitionerClass::Hash) => Arc::new(KeyHash { kind, parts }),
+        (None, PartitionerClass::KeyFields(fields)) if kind == Kind::Text => {
+            Arc::new(FieldHash::new(fields, parts))
+        }
+        (None, PartitionerClass::KeyFields(fields)) => {
+            Arc::new(hash::OfPrintedKey { kind, fields: FieldHash::new(fields, parts) })
+        }
+    };
+    Ok(Some(if packed { Arc::new(Unpacking(by_key)) } else { by_key }))
+}
+
+/// Shows a partitioner each record as the map wrote it.
+struct Unpacking(Arc<dyn Partitioner>);
+
+impl Partitioner for Unpacking {
+    fn partition(&self, _sort_key: &[u8], packed: &[u8]) -> Result<u32> {
+        let (key, value) = unpack(packed)?;
+        self.0.partition(key, value)
+    }
+
+    fn reads_value(&self) -> bool {
+        true
+    }
+}
+
+/// `TotalOrderPartitioner`, on sort keys.
+struct TotalOrder(CutPoints);
+
+impl Partitioner for TotalOrder {
+    fn partition(&self, sort_key: &[u8], _value: &[u8]) -> Result<u32> {
+        Ok(self.0.part_of(sort_key))
+    }
+
+    fn reads_value(&self) -> bool {
+        false
+    }
+}
+
+/// `TotalOrderPartitioner` on the prefixes that make groups, so that no cut divides a group.
+struct TotalOrderOfGroups {
+    cuts: CutPoints,
+    prefix: Arc<dyn GroupPrefix>,
+    packed: bool,
+}
+
+impl Partitioner for TotalOrderOfGroups {
+    fn partition(&self, sort_key: &[u8], value: &[u8]) -> Result<u32> {
+        let key = if self.packed { unpack(value)?.0 } else { sort_key };
+        Ok(self.cuts.part_of(self.prefix.of(key, sort_key)?))
+    }
+
+    fn reads_value(&self) -> bool {
+        self.packed
+    }
+}

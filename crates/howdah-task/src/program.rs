@@ -1,0 +1,141 @@
+//! A job's code, as the engine sees it: bytes in, bytes out.
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use howdah_format::{InputFormat, Kinds, OutputFormat, RecordReader, RecordSink};
+use howdah_sort::{Collector, Fold, MapPlan, Partitioner, SortContext};
+
+use crate::TaskContext;
+
+/// A job's code: Streaming's commands, or Rust types.
+pub trait Program: Send + Sync {
+    /// Cuts the input into splits and reads them.
+    fn input_format(&self) -> &dyn InputFormat;
+
+    /// Writes the parts.
+    fn output_format(&self) -> &dyn OutputFormat;
+
+    /// What [`map`](Self::map) and [`combine`](Self::combine) write.
+    fn map_output_kinds(&self) -> Kinds;
+
+    /// What [`reduce`](Self::reduce) writes.
+    fn reduce_output_kinds(&self) -> Kinds;
+
+    /// How the parts are named.
+    fn part_naming(&self) -> PartNaming;
+
+    /// Maps one split. It may stop reading early.
+    fn map(
+        &self,
+        task: &TaskContext,
+        input: &mut dyn RecordReader,
+        output: &mut dyn RecordSink,
+    ) -> Result<()>;
+
+    /// Reduces one partition, also an empty one. It may stop reading early.
+    fn reduce(
+        &self,
+        task: &TaskContext,
+        input: &mut dyn ReduceInput,
+        output: &mut dyn RecordSink,
+    ) -> Result<()>;
+
+    /// Whether [`combine`](Self::combine) is to be called.
+    fn has_combiner(&self) -> bool {
+        false
+    }
+
+    /// Combines one partition of a spill. It may run on another thread while the map goes on.
+    fn combine(
+        &self,
+        _task: &TaskContext,
+        _input: &mut dyn ReduceInput,
+        _output: &mut dyn RecordSink,
+    ) -> Result<()> {
+        bail!("this job has no combiner")
+    }
+
+    /// The combiner as a fold of values in place, if it can be one.
+    fn fold(&self) -> Option<Arc<dyn Fold>> {
+        None
+    }
+
+    /// The program's own order of keys. Without one, the job's comparator setting rules.
+    fn sort_key(&self) -> Option<Arc<dyn SortKey>> {
+        None
+    }
+
+    /// Which neighbouring records make one group.
+    fn grouping(&self) -> Grouping {
+        Grouping::KeyBytes
+    }
+
+    /// The program's own partitioner, made for each map attempt of a job with several reducers.
+    /// It sees keys and values as the map wrote them. Without one, the job's settings rule.
+    fn partitioner(&self, _task: &TaskContext) -> Result<Option<Arc<dyn Partitioner>>> {
+        Ok(None)
+    }
+
+    /// Starts the program's own collector called `name`: `None` if it has none of that name, and
+    /// an error if the collector declines the job.
+    fn collector(
+        &self,
+        _name: &str,
+        _context: &SortContext,
+        _plan: &MapPlan,
+    ) -> Option<Result<Box<dyn Collector>>> {
+        None
+    }
+}
+
+/// The names of a job's parts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PartNaming {
+    /// `part-00000`, as in Streaming.
+    Plain,
+    /// `part-m-00000` and `part-r-00000`.
+    WithTaskKind,
+}
+
+/// A custom order: keys sort as the bytes of their sort keys do.
+pub trait SortKey: Send + Sync {
+    /// Appends the sort key of `key` to `out`, and leaves what `out` already holds alone.
+    fn encode(&self, key: &[u8], out: &mut Vec<u8>) -> Result<()>;
+}
+
+/// Finds the part of a sort key that decides a record's group.
+pub trait GroupPrefix: Send + Sync {
+    /// How many leading bytes of `sort_key`, the sort key of `key`, a group has in common.
+    fn prefix_len(&self, key: &[u8], sort_key: &[u8]) -> Result<usize>;
+}
+
+/// What neighbouring records have in common when they belong to one group.
+#[derive(Clone)]
+pub enum Grouping {
+    /// The bytes of their own keys, whatever the order. This is Streaming's rule.
+    KeyBytes,
+    /// Their whole sort key.
+    SortKey,
+    /// A prefix of their sort key. A combiner still groups by the whole sort key.
+    Prefix(Arc<dyn GroupPrefix>),
+}
+
+/// One record on its way to a reducer or a combiner.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ReduceRecord<'a> {
+    /// The key, as the map wrote it.
+    pub key: &'a [u8],
+    /// The value, as the map wrote it.
+    pub value: &'a [u8],
+    /// What the record was sorted by: the key itself, unless the order is a custom one.
+    pub sort_key: &'a [u8],
+    /// Whether the record is the first of its group.
+    pub starts_group: bool,
+}
+
+/// The sorted records of one partition.
+pub trait ReduceInput {
+    /// Lends the next record, or gives `None` at the end and ever after.
+    fn next_record(&mut self) -> Result<Option<ReduceRecord<'_>>>;
+}

@@ -1,0 +1,126 @@
+//! A reduce attempt: shuffle, merge and reduce, each a third of its progress.
+
+use std::mem::take;
+use std::sync::Arc;
+
+use anyhow::Result;
+use howdah_job::{Counter, Phase, Progress};
+use howdah_sort::{Merge, Segment, Shuffle, SortedRecords};
+
+use crate::failure::{FirstError, catch_panic};
+use crate::groups::Grouper;
+use crate::order::custom_order;
+use crate::output::{CheckedSink, Part, Tally};
+use crate::pace::Pace;
+use crate::{Program, ReduceInput, ReduceRecord, SortResources, TaskContext};
+
+/// Brings a reduce its partition of each map's output.
+pub trait ShuffleSource {
+    /// Waits for another map, and gives its place in the input and its segments. Each map comes
+    /// once, in any order, and `None` follows the last.
+    fn next(&mut self) -> Result<Option<(usize, Vec<Segment>)>>;
+}
+
+/// Runs one reduce attempt of a job that has `maps` maps. It leaves its output uncommitted.
+pub fn run_reduce(
+    program: &Arc<dyn Program>,
+    task: &TaskContext,
+    resources: &SortResources,
+    maps: usize,
+    source: &mut dyn ShuffleSource,
+) -> Result<()> {
+    catch_panic(|| {
+        let packed = custom_order(&**program, task.settings())?.is_some();
+        let merge = shuffle(task, resources, maps, source)?;
+        task.enter(Phase::Reduce, 2.0 / 3.0);
+
+        let mut input = MergedInput::new(merge, Grouper::new(program.grouping(), packed), task);
+        let mut part = Part::new(&**program, task, program.reduce_output_kinds())?;
+        let mut output = CheckedSink::new(&mut part, task, Tally::ReduceOutput);
+        let returned = program.reduce(task, &mut input, &mut output);
+        output.finish(input.finish(returned))?;
+        part.finish()?;
+        task.progress().set_fraction(1.0);
+        Ok(())
+    })
+}
+
+fn shuffle(
+    task: &TaskContext,
+    resources: &SortResources,
+    maps: usize,
+    source: &mut dyn ShuffleSource,
+) -> Result<Merge> {
+    task.enter(Phase::Shuffle, 0.0);
+    let context = resources.for_attempt(task, task.settings().shuffle.reduce_memory_bytes);
+    let mut shuffle = Shuffle::new(&context, maps);
+    let progress = task.progress();
+    let mut arrived = 0;
+    while let Some((input_order, segments)) = source.next()? {
+        let bytes = segments.iter().map(Segment::stored_bytes).sum();
+        shuffle.add(input_order, segments)?;
+        arrived += 1;
+        progress.tick()?;
+        progress.set_fraction(arrived as f32 / maps as f32 / 3.0);
+        let counters = &mut progress.notes().counters;
+        counters.add(Counter::ShuffledMaps, 1);
+        counters.add(Counter::ReduceShuffleBytes, bytes);
+    }
+    task.enter(Phase::Sort, 1.0 / 3.0);
+    progress.notes().counters.add(Counter::MergedMapOutputs, arrived);
+    shuffle.finish()
+}
+
+/// The merge's records, grouped and counted.
+struct MergedInput<'a> {
+    merge: Merge,
+    grouper: Grouper,
+    unreported: Unreported<'a>,
+    pace: Pace,
+    error: FirstError,
+}
+
+struct Unreported<'a> {
+    progress: &'a Progress,
+    records: u64,
+    groups: u64,
+}
+
+impl Unreported<'_> {
+    #[cold]
+    fn report(&mut self, merge: &Merge) {
+        self.progress.set_fraction((2.0 + merge.fraction()) / 3.0);
+        let counters = &mut self.progress.notes().counters;
+        counters.add(Counter::ReduceInputRecords, take(&mut self.records));
+        counters.add(Counter::ReduceInputGroups, take(&mut self.groups));
+    }
+}
+
+impl<'a> MergedInput<'a> {
+    fn new(merge: Merge, grouper: Grouper, task: &'a TaskContext) -> Self {
+        let unreported = Unreported { progress: task.progress(), records: 0, groups: 0 };
+        Self { merge, grouper, unreported, pace: Pace::new(), error: FirstError::default() }
+    }
+
+    fn finish(mut self, returned: Result<()>) -> Result<()> {
+        self.unreported.report(&self.merge);
+        self.error.settle(returned)
+    }
+}
+
+impl ReduceInput for MergedInput<'_> {
+    fn next_record(&mut self) -> Result<Option<ReduceRecord<'_>>> {
+        let Self { merge, grouper, unreported, pace, error } = self;
+        error.guard(|| {
+            if pace.is_due() {
+                unreported.report(merge);
+                unreported.progress.tick()?;
+            }
+            let Some(record) = merge.next_record()? else { return Ok(None) };
+            let record = grouper.place(record)?;
+            unreported.records += 1;
+            unreported.groups += u64::from(record.starts_group);
+            Ok(Some(record))
+        })
+    }
+}

@@ -1,0 +1,161 @@
+//! The places in the input that a sample is taken from. They depend on the splits and the number
+//! of parts alone.
+
+use std::slice;
+
+use anyhow::Result;
+use howdah_format::{Batch, BatchBuf, Kinds, Position, RecordReader, Split};
+
+use crate::{Program, TaskContext, input};
+
+const WINDOW_BYTES: u64 = 16 << 10;
+/// How far past its place a window looks for the start of a record.
+const LOOK_AHEAD_BYTES: u64 = 1 << 20;
+/// In sorted input a window shows just one point of the order, so more parts need more windows.
+const WINDOWS_PER_PART: u64 = 8;
+const FEWEST_WINDOWS: u64 = 100;
+const MOST_WINDOWS: u64 = 1000;
+/// How many times its stored size the records of a small input are read to.
+const MOST_EXPANSION: u64 = 16;
+
+/// The first records of a split.
+pub(super) struct Window {
+    pub(super) split: Split,
+    /// No record starts after this many bytes of records.
+    limit_bytes: u64,
+    /// Read instead if a long record covers all of `split`.
+    wider: Option<Split>,
+}
+
+/// The windows for a job of `parts` parts, in input order.
+pub(super) fn windows(splits: &[Split], parts: u32) -> Vec<Window> {
+    let count = (u64::from(parts) * WINDOWS_PER_PART).clamp(FEWEST_WINDOWS, MOST_WINDOWS);
+    let len = |split: &Split| u128::from(split.len().max(1));
+    let total: u128 = splits.iter().map(len).sum();
+    if total <= u128::from(count * WINDOW_BYTES) && splits.len() as u64 <= count {
+        let whole = |split: &Split| Window {
+            split: split.clone(),
+            limit_bytes: WINDOW_BYTES + split.len() * MOST_EXPANSION,
+            wider: None,
+        };
+        return splits.iter().map(whole).collect();
+    }
+
+    // The middles of `count` equal stretches of the input.
+    let count = u128::from(count);
+    let mut places = (0..count).map(|index| (2 * index + 1) * total / (2 * count)).peekable();
+    let mut windows = Vec::new();
+    let mut start = 0;
+    for split in splits {
+        let end = start + len(split);
+        let mut head_bytes = 0;
+        while let Some(place) = places.next_if(|&place| place < end) {
+            // A window near the end moves back, so that each holds the same amount.
+            let offset = ((place - start) as u64).min(split.len().saturating_sub(WINDOW_BYTES));
+            let wider = split.window(offset, LOOK_AHEAD_BYTES);
+            match split.window(offset, WINDOW_BYTES) {
+                Some(split) => windows.push(Window { split, limit_bytes: WINDOW_BYTES, wider }),
+                None => head_bytes += WINDOW_BYTES,
+            }
+        }
+        if head_bytes > 0 {
+            windows.push(Window { split: split.clone(), limit_bytes: head_bytes, wider: None });
+        }
+        start = end;
+    }
+    windows
+}
+
+/// Reads windows one after another, as if they were one split.
+pub(super) struct WindowReader<'a> {
+    program: &'a dyn Program,
+    task: &'a TaskContext,
+    reader: Box<dyn RecordReader>,
+    bytes_left: u64,
+    /// The current window's wider split, until the window has given a record.
+    wider: Option<&'a Split>,
+    later: slice::Iter<'a, Window>,
+    /// A copy of the last batch: whether a window has one is known only once it is lent.
+    records: BatchBuf,
+}
+
+impl<'a> WindowReader<'a> {
+    pub(super) fn open(
+        program: &'a dyn Program,
+        task: &'a TaskContext,
+        first: &'a Window,
+        later: &'a [Window],
+    ) -> Result<Self> {
+        let reader = input::open(program, task, &first.split)?;
+        let (bytes_left, wider, later) = (first.limit_bytes, first.wider.as_ref(), later.iter());
+        Ok(Self { program, task, reader, bytes_left, wider, later, records: BatchBuf::default() })
+    }
+}
+
+impl RecordReader for WindowReader<'_> {
+    fn kinds(&self) -> Kinds {
+        self.reader.kinds()
+    }
+
+    fn next_batch(&mut self) -> Result<Option<Batch<'_>>> {
+        self.records.clear();
+        while self.records.is_empty() {
+            if self.bytes_left > 0
+                && let Some(batch) = self.reader.next_batch()?
+            {
+                self.wider = None;
+                // The limit holds to the record, because the size of a batch depends on memory.
+                for (key, value) in batch.records() {
+                    if self.bytes_left > 0 {
+                        self.records.push(key, value);
+                        let bytes = (key.len() + value.len()) as u64 + 1;
+                        self.bytes_left = self.bytes_left.saturating_sub(bytes);
+                    }
+                }
+            } else if let Some(wider) = self.wider.take() {
+                self.reader = input::open(self.program, self.task, wider)?;
+            } else if let Some(window) = self.later.next() {
+                self.reader = input::open(self.program, self.task, &window.split)?;
+                (self.bytes_left, self.wider) = (window.limit_bytes, window.wider.as_ref());
+            } else {
+                return Ok(None);
+            }
+        }
+        Ok(Some(self.records.batch()))
+    }
+
+    fn bytes_read(&self) -> u64 {
+        self.reader.bytes_read()
+    }
+
+    fn fraction(&self) -> f32 {
+        self.reader.fraction()
+    }
+
+    fn position(&self) -> Option<Position> {
+        self.reader.position()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn opaque(count: usize, len: u64) -> Vec<Split> {
+        (0..count).map(|index| Split::opaque(index.to_be_bytes().into(), len)).collect()
+    }
+
+    #[test]
+    fn ten_thousand_files_give_a_hundred_evenly_spread_windows() {
+        let splits = opaque(10_000, 50);
+        let chosen: Vec<Split> = windows(&splits, 4).into_iter().map(|w| w.split).collect();
+        assert_eq!(chosen, splits.into_iter().skip(50).step_by(100).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn a_split_that_cannot_be_cut_gives_its_head() {
+        let limits: Vec<u64> =
+            windows(&opaque(2, 1 << 40), 4).iter().map(|w| w.limit_bytes).collect();
+        assert_eq!(limits, [50 * WINDOW_BYTES; 2]);
+    }
+}
