@@ -1,1 +1,54 @@
-//! Typed MapReduce jobs in Rust.
+//! Typed MapReduce jobs, on the engine that runs `howdah streaming`.
+//!
+//! A [`Job`] is the code: a [`Mapper`] and, if wanted, a [`Reducer`] and more. [`Settings`] are
+//! one run's data: what to read, where to write and with how much memory.
+//!
+//! ```no_run
+#![doc = include_str!("../examples/wordcount.rs")]
+//! ```
+
+mod collector;
+mod combiner;
+mod config;
+mod context;
+mod input;
+mod job;
+mod mapper;
+mod order;
+mod output;
+mod partitioner;
+mod program;
+mod reducer;
+mod report;
+mod settings;
+mod task;
+mod watch;
+mod writable;
+
+pub use anyhow::{Error, Result, bail, ensure};
+pub use collector::Collector;
+pub use config::Config;
+pub use context::Context;
+pub use howdah_derive::Writable;
+pub use input::{InputFile, InputFormat, RecordReader, Split};
+pub use job::Job;
+pub use mapper::{Mapper, Record, Records};
+pub use output::OutputFormat;
+pub use partitioner::Partitioner;
+pub use reducer::{Group, Groups, Reducer, Values};
+pub use report::{Report, exit_code, usage_error};
+pub use settings::Settings;
+pub use task::Task;
+#[doc(hidden)]
+pub use writable::total_width as __total_width;
+pub use writable::{Writable, hash_code};
+
+/// The runs of `text` between spaces, tabs, CRs, LFs and form feeds, found by vector instructions.
+#[inline]
+pub fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    howdah_format::words(text)
+}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/library.md")]
+struct Manual;

@@ -1,0 +1,93 @@
+//! Hadoop's example programs, written on the public library only.
+
+mod tera_format;
+mod teragen;
+mod terasort;
+mod teravalidate;
+mod wordcount;
+
+use std::process::ExitCode;
+
+use howdah::{Report, Result, Settings, exit_code, usage_error};
+
+struct Example {
+    name: &'static str,
+    operands: &'static str,
+    purpose: &'static str,
+    /// Gives `None` if the operands do not fit.
+    run: fn(Settings, &[String]) -> Option<Result<Report>>,
+}
+
+const EXAMPLES: [Example; 4] = [
+    Example {
+        name: "wordcount",
+        operands: "<in> [<in>...] <out>",
+        purpose: "counts the words in text files",
+        run: |settings, operands| match operands {
+            [_] | [] => None,
+            [inputs @ .., output] => {
+                Some(wordcount::run(inputs.iter().fold(settings, Settings::input).output(output)))
+            }
+        },
+    },
+    Example {
+        name: "teragen",
+        operands: "<num rows> <output dir>",
+        purpose: "writes 100-byte rows for terasort",
+        run: |settings, operands| {
+            let [rows, output] = operands.as_array()?;
+            Some(teragen::run(rows, settings.output(output)))
+        },
+    },
+    Example {
+        name: "terasort",
+        operands: "<in> <out>",
+        purpose: "sorts teragen's rows",
+        run: |settings, operands| Some(terasort::run(in_and_out(settings, operands)?)),
+    },
+    Example {
+        name: "teravalidate",
+        operands: "<out-dir> <report-dir>",
+        purpose: "checks the order and the checksum of terasort's output",
+        run: |settings, operands| Some(teravalidate::run(in_and_out(settings, operands)?)),
+    },
+];
+
+/// Runs the example that `args` start with.
+pub fn run(args: Vec<String>) -> ExitCode {
+    let mut args = args.into_iter();
+    let name = args.next();
+    if matches!(name.as_deref(), Some("-h" | "-help" | "--help")) {
+        println!("{}", overview());
+        return ExitCode::SUCCESS;
+    }
+    exit_code(match EXAMPLES.iter().find(|example| Some(example.name) == name.as_deref()) {
+        Some(example) => example.start(args),
+        None => {
+            let unknown = name.map(|name| format!("there is no example called {name:?}\n"));
+            Err(usage_error(unknown.unwrap_or_default() + &overview()))
+        }
+    })
+}
+
+impl Example {
+    fn start(&self, args: impl Iterator<Item = String>) -> Result<Report> {
+        let Self { name, operands, run, .. } = self;
+        let usage = format!("usage: howdah examples {name} [generic options] {operands}");
+        let (settings, operands) = Settings::from_args(args)?;
+        if let Some(option) = operands.iter().find(|operand| operand.starts_with('-')) {
+            return Err(usage_error(format!("unknown option {option}\n{usage}")));
+        }
+        run(settings, &operands).unwrap_or_else(|| Err(usage_error(usage)))
+    }
+}
+
+fn in_and_out(settings: Settings, operands: &[String]) -> Option<Settings> {
+    let [input, output] = operands.as_array()?;
+    Some(settings.input(input).output(output))
+}
+
+fn overview() -> String {
+    let rows = EXAMPLES.map(|Example { name, purpose, .. }| format!("\n  {name:<14}{purpose}"));
+    format!("usage: howdah examples NAME [generic options] ...{}", rows.concat())
+}

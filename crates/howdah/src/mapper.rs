@@ -1,0 +1,153 @@
+//! The map side of a job.
+
+use std::any::type_name;
+use std::borrow::Cow;
+use std::marker::PhantomData;
+
+use anyhow::{Result, ensure};
+use howdah_format::{BatchBuf, Kinds, RecordReader, RecordSink};
+use howdah_job::Progress;
+
+use crate::watch::{Fault, Pulse};
+use crate::writable::Encoding;
+use crate::{Context, Writable};
+
+/// Turns each input record into any number of records. Each attempt works on its own clone.
+pub trait Mapper: Clone + Send + Sync + 'static {
+    /// The input's keys. For text, the line's offset as `u64` or `i64`. `()` ignores any key.
+    type InKey: Writable + ?Sized;
+    /// The input's values. For text, the line as `str` or `[u8]`.
+    type InValue: Writable + ?Sized;
+    /// The keys written.
+    type Key: Writable + ?Sized;
+    /// The values written.
+    type Value: Writable + ?Sized;
+
+    /// Runs before the first record.
+    #[allow(unused_variables)]
+    fn setup(&mut self, context: &mut Context<Self::Key, Self::Value>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Maps one record.
+    fn map(
+        &mut self,
+        key: &Self::InKey,
+        value: &Self::InValue,
+        context: &mut Context<Self::Key, Self::Value>,
+    ) -> Result<()>;
+
+    /// Runs after the last record, unless the attempt has failed.
+    #[allow(unused_variables)]
+    fn cleanup(&mut self, context: &mut Context<Self::Key, Self::Value>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Maps one split. Override it to read ahead, to skip records or to stop early.
+    fn run(
+        &mut self,
+        records: &mut Records<Self::InKey, Self::InValue>,
+        context: &mut Context<Self::Key, Self::Value>,
+    ) -> Result<()> {
+        self.setup(context)?;
+        records.for_each(|key, value| self.map(key, value, context))?;
+        self.cleanup(context)
+    }
+}
+
+/// A key and a value, borrowed where their types allow.
+pub type Record<'a, K, V> = (Cow<'a, K>, Cow<'a, V>);
+
+/// Reads records of a format's kinds as `K` and `V`.
+pub(crate) struct Decoder<K: ?Sized, V: ?Sized> {
+    key: Encoding,
+    value: Encoding,
+    types: PhantomData<fn(&K, &V)>,
+}
+
+impl<K: Writable + ?Sized, V: Writable + ?Sized> Decoder<K, V> {
+    /// `mismatch` starts the message for kinds that do not fit.
+    pub(crate) fn new(kinds: Kinds, mismatch: &str) -> Result<Self> {
+        let (key, value) = (Encoding(kinds.key), Encoding(kinds.value));
+        ensure!(K::reads(key), "{mismatch}: its keys are {key}, not {}", type_name::<K>());
+        ensure!(V::reads(value), "{mismatch}: its values are {value}, not {}", type_name::<V>());
+        Ok(Self { key, value, types: PhantomData })
+    }
+
+    #[inline]
+    pub(crate) fn decode<'a>(&self, key: &'a [u8], value: &'a [u8]) -> Result<Record<'a, K, V>> {
+        Ok((K::decode_whole(key, &self.key)?, V::decode_whole(value, &self.value)?))
+    }
+}
+
+/// The records of a split.
+pub struct Records<'a, K: ?Sized, V: ?Sized> {
+    reader: &'a mut dyn RecordReader,
+    decoder: Decoder<K, V>,
+    /// A copy of the batch that `read` is going through, since the reader only lends it.
+    held: BatchBuf,
+    held_read: usize,
+    pulse: Pulse,
+    fault: Fault,
+}
+
+impl<'a, K: Writable + ?Sized, V: Writable + ?Sized> Records<'a, K, V> {
+    /// Lets `consume` read from `reader`, and fails if it or any read failed.
+    pub(crate) fn scope(
+        reader: &'a mut dyn RecordReader,
+        progress: &Progress,
+        consume: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        let mut records = Self {
+            decoder: Decoder::new(reader.kinds(), "the input does not fit InKey and InValue")?,
+            reader,
+            held: BatchBuf::default(),
+            held_read: 0,
+            pulse: Pulse::new(progress),
+            fault: Fault::default(),
+        };
+        let outcome = consume(&mut records);
+        records.fault.or(outcome)
+    }
+
+    /// The next record, or `None` at the end.
+    pub fn read(&mut self) -> Result<Option<Record<'_, K, V>>> {
+        self.fault.check()?;
+        self.fault.watch(self.pulse.beat())?;
+        if self.held_read == self.held.batch().spans.len() {
+            let Some(batch) = self.fault.watch(self.reader.next_batch())? else { return Ok(None) };
+            self.held.clear();
+            self.held_read = 0;
+            self.held.write_batch(batch)?;
+        }
+        let batch = self.held.batch();
+        let span = &batch.spans[self.held_read];
+        self.held_read += 1;
+        self.fault.watch(self.decoder.decode(batch.key(span), batch.value(span))).map(Some)
+    }
+
+    /// Calls `visit` with each remaining record. Unlike [`read`](Self::read), it copies none. An
+    /// error from `visit` ends the attempt.
+    #[inline]
+    pub fn for_each(&mut self, mut visit: impl FnMut(&K, &V) -> Result<()>) -> Result<()> {
+        self.fault.check()?;
+        let outcome = self.visit_rest(&mut visit);
+        self.fault.watch(outcome)
+    }
+
+    #[inline]
+    fn visit_rest(&mut self, visit: &mut impl FnMut(&K, &V) -> Result<()>) -> Result<()> {
+        let mut batch = self.held.batch();
+        batch.spans = &batch.spans[self.held_read..];
+        self.held_read += batch.spans.len();
+        loop {
+            for (key, value) in batch.records() {
+                self.pulse.beat()?;
+                let (key, value) = self.decoder.decode(key, value)?;
+                visit(&key, &value)?;
+            }
+            let Some(next) = self.reader.next_batch()? else { return Ok(()) };
+            batch = next;
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! A job, bound to one run's settings, as the engine sees it.
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use howdah_format::{InputFormat, Kinds, OutputFormat, RecordReader, RecordSink};
+use howdah_job::{CollectorClass, ComparatorClass, PartitionerClass, property};
+use howdah_sort::{Fold, Partitioner};
+use howdah_task::{Grouping, PartNaming, Program, ReduceInput, SortKey, TaskContext};
+
+use crate::collector::Connect;
+use crate::combiner::AnyReducer;
+use crate::context::Outlet;
+use crate::writable::kinds;
+use crate::{Config, Context, Job, Mapper, Records, Task, usage_error};
+
+pub(crate) struct TypedProgram<M> {
+    job: Job<M>,
+    config: Config,
+    input: Box<dyn InputFormat>,
+    output: Box<dyn OutputFormat>,
+    /// Whether the map may go on if all of the job's own collectors decline.
+    may_fall_back: bool,
+}
+
+impl<M: Mapper> TypedProgram<M> {
+    /// The program, and the settings that are left for the engine to obey.
+    pub(crate) fn new(mut job: Job<M>, config: Config) -> Result<(Self, howdah_job::Settings)> {
+        let mut settings = howdah_job::Settings::clone(&config.settings);
+        refuse_conflicts(&job, &settings)?;
+        if settings.reduces == 0 {
+            (job.reducer, job.combiner) = (None, None);
+            job.collectors.clear();
+        }
+        job.reducer = job.reducer.or_else(|| job.combiner.clone());
+        let may_fall_back = choose_collectors(&mut job, &mut settings);
+        let output = match &job.output {
+            Some(format) => format.bind(&config, output_kinds(&job))?,
+            None => howdah_format::output_format(&settings),
+        };
+        let input = job.engine_input(&config);
+        Ok((Self { job, config, input, output, may_fall_back }, settings))
+    }
+
+    fn run_mapper(
+        &self,
+        task: &Task,
+        input: &mut dyn RecordReader,
+        output: &mut dyn RecordSink,
+    ) -> Result<()> {
+        let mut context = Context::new(Outlet::new(task, output).with_side_outputs());
+        let run = |records: &mut Records<_, _>| self.job.mapper.clone().run(records, &mut context);
+        let outcome = Records::scope(input, task.inner.progress(), run);
+        context.finish(outcome)
+    }
+
+    /// The first of the job's own collectors to accept.
+    fn own_collector(&self, task: &Task) -> Result<Option<Connect>> {
+        let mut refusals = Vec::new();
+        for (name, init) in &self.job.collectors {
+            match init(task) {
+                Ok(connect) => return Ok(Some(connect)),
+                Err(why) => refusals.push(format!("the collector {name} declined: {why:#}")),
+            }
+        }
+        if !self.may_fall_back {
+            bail!("Initialization of all the collectors failed: {}", refusals.join("; "));
+        }
+        task.inner.progress().notes().warnings.extend(refusals);
+        Ok(None)
+    }
+}
+
+impl<M: Mapper> Program for TypedProgram<M> {
+    fn input_format(&self) -> &dyn InputFormat {
+        &*self.input
+    }
+
+    fn output_format(&self) -> &dyn OutputFormat {
+        &*self.output
+    }
+
+    fn map_output_kinds(&self) -> Kinds {
+        kinds::<M::Key, M::Value>()
+    }
+
+    fn reduce_output_kinds(&self) -> Kinds {
+        output_kinds(&self.job)
+    }
+
+    fn part_naming(&self) -> PartNaming {
+        PartNaming::WithTaskKind
+    }
+
+    fn map(
+        &self,
+        task: &TaskContext,
+        input: &mut dyn RecordReader,
+        output: &mut dyn RecordSink,
+    ) -> Result<()> {
+        let task = &Task::new(task, &self.config);
+        let Some(connect) = self.own_collector(task)? else {
+            return self.run_mapper(task, input, output);
+        };
+        let mut collector = connect(Outlet::new(task, output));
+        self.run_mapper(task, input, &mut *collector)?;
+        collector.flush()
+    }
+
+    fn reduce(
+        &self,
+        task: &TaskContext,
+        input: &mut dyn ReduceInput,
+        output: &mut dyn RecordSink,
+    ) -> Result<()> {
+        if let Some(reducer) = &self.job.reducer {
+            let task = Task::new(task, &self.config);
+            return reducer.run_clone(input, Outlet::new(&task, output).with_side_outputs());
+        }
+        while let Some(record) = input.next_record()? {
+            output.write(record.key, record.value)?;
+        }
+        Ok(())
+    }
+
+    fn has_combiner(&self) -> bool {
+        self.job.combiner.is_some()
+    }
+
+    fn combine(
+        &self,
+        task: &TaskContext,
+        input: &mut dyn ReduceInput,
+        output: &mut dyn RecordSink,
+    ) -> Result<()> {
+        let combiner = self.job.combiner.as_ref().expect("the engine has asked has_combiner");
+        combiner.run_clone(input, Outlet::new(&Task::new(task, &self.config), output))
+    }
+
+    fn fold(&self) -> Option<Arc<dyn Fold>> {
+        // Under a custom order, records with different keys may belong together.
+        self.job.fold.clone().filter(|_| self.job.order.is_none())
+    }
+
+    fn sort_key(&self) -> Option<Arc<dyn SortKey>> {
+        self.job.order.clone().map(|order| order as _)
+    }
+
+    fn grouping(&self) -> Grouping {
+        self.job.order.clone().map_or(Grouping::SortKey, |order| order.grouping())
+    }
+
+    fn partitioner(&self, task: &TaskContext) -> Result<Option<Arc<dyn Partitioner>>> {
+        if let Some(start) = &self.job.partitioner {
+            return start(&Task::new(task, &self.config)).map(Some);
+        }
+        let order = self.job.order.clone().filter(|_| hashes_keys(task.settings()));
+        Ok(order.map(|order| order.partitioner(self.config.reducers())))
+    }
+}
+
+fn output_kinds<M: Mapper>(job: &Job<M>) -> Kinds {
+    job.reducer.as_deref().map_or(kinds::<M::Key, M::Value>(), AnyReducer::output_kinds)
+}
+
+fn hashes_keys(settings: &howdah_job::Settings) -> bool {
+    settings.shuffle.partitioner == PartitionerClass::Hash && !settings.shuffle.total_order
+}
+
+fn refuse_conflicts<M>(job: &Job<M>, settings: &howdah_job::Settings) -> Result<()> {
+    if job.partitioner.is_some() && !hashes_keys(settings) {
+        return Err(usage_error(
+            "this job has its own partitioner; leave out --total-order and any partitioner class",
+        ));
+    }
+    if job.order.is_some() && settings.shuffle.comparator != ComparatorClass::Natural {
+        return Err(usage_error("this job has its own order; leave out the comparator class"));
+    }
+    Ok(())
+}
+
+/// Divides a list of collectors that the user gave between the job and the engine, and says
+/// whether it names any for the engine.
+fn choose_collectors<M>(job: &mut Job<M>, settings: &mut howdah_job::Settings) -> bool {
+    if settings.properties.get(property::COLLECTORS).is_none() {
+        return true;
+    }
+    let offered = std::mem::take(&mut job.collectors);
+    let mut engine_is_ahead = false;
+    settings.shuffle.collectors.retain(|class| {
+        let own = match class {
+            CollectorClass::Named(listed) => offered.iter().find(|(name, _)| name == listed),
+            CollectorClass::Hash => {
+                engine_is_ahead |= job.fold.is_some() && job.order.is_none();
+                None
+            }
+            CollectorClass::MapOutputBuffer => {
+                engine_is_ahead = true;
+                None
+            }
+        };
+        job.collectors.extend(own.filter(|_| !engine_is_ahead).cloned());
+        own.is_none()
+    });
+    let listed = &mut settings.shuffle.collectors;
+    let may_fall_back = engine_is_ahead || job.collectors.is_empty();
+    if !job.collectors.is_empty() {
+        // The job's own collectors need a sorter behind them.
+        listed.push(CollectorClass::MapOutputBuffer);
+    }
+    may_fall_back
+}

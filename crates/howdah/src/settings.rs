@@ -1,0 +1,123 @@
+//! One run's data.
+
+use std::ffi::OsString;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use howdah_job::{Properties, property};
+use howdah_runtime::GenericOptions;
+use howdah_task::SideFile;
+
+use crate::{Config, usage_error};
+
+/// What one run of a [`Job`](crate::Job) reads, writes and may use. A run checks them first.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Settings {
+    properties: Properties,
+    pub(crate) side_files: Vec<SideFile>,
+    /// A path that was given and that no property can hold.
+    not_utf8: Option<PathBuf>,
+}
+
+impl Settings {
+    /// The defaults: one reducer, all cores, and memory by what is free.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Takes the generic options (`-D`, `-conf`, `-files`, `-archives`, `--memory`, `--slots`,
+    /// `--total-order`) out of `args`, and gives back the other arguments.
+    pub fn from_args(
+        args: impl IntoIterator<Item = impl Into<OsString>>,
+    ) -> Result<(Self, Vec<String>)> {
+        let (properties, rest) = GenericOptions::parse(args)?;
+        Ok((Self { properties, ..Self::default() }, rest))
+    }
+
+    /// Adds a file, a folder or a glob to the input.
+    pub fn input(mut self, path: impl AsRef<Path>) -> Self {
+        let path = self.text(path.as_ref());
+        self.properties.push(property::INPUT_PATHS, path);
+        self
+    }
+
+    /// Names the output folder, which must not exist.
+    pub fn output(mut self, path: impl AsRef<Path>) -> Self {
+        let path = self.text(path.as_ref());
+        self.set(property::OUTPUT_DIR, path)
+    }
+
+    /// Sets the number of reducers. With 0, map output is written as it comes.
+    pub fn reducers(self, count: u32) -> Self {
+        self.set(property::REDUCES, count)
+    }
+
+    /// Bounds the engine's memory, as `--memory` does.
+    pub fn memory(self, bytes: usize) -> Self {
+        self.set(property::MEMORY, bytes)
+    }
+
+    /// Sets how many tasks run at once, as `--slots` does.
+    pub fn slots(self, count: usize) -> Self {
+        self.set(property::SLOTS, count)
+    }
+
+    /// Makes the parts sorted end to end, as `--total-order` does.
+    pub fn total_order(self) -> Self {
+        self.set(property::TOTAL_ORDER, true)
+    }
+
+    /// Sets any property, the engine's or the job's own, as `-D` does.
+    pub fn set(mut self, name: &str, value: impl Display) -> Self {
+        self.properties.set(name, value.to_string());
+        self
+    }
+
+    /// Gives every task a small file to [read](crate::Task::side_file). It stays in memory.
+    pub fn side_file(self, name: impl Into<String>, content: impl Into<Vec<u8>>) -> Self {
+        self.with_side_file(name.into(), content.into(), false)
+    }
+
+    /// A [side file](Self::side_file) that is also published with the parts.
+    pub fn published_side_file(self, name: impl Into<String>, content: impl Into<Vec<u8>>) -> Self {
+        self.with_side_file(name.into(), content.into(), true)
+    }
+
+    /// Checks the settings, and gives them as tasks will see them.
+    pub fn config(&self) -> Result<Config> {
+        if let Some(path) = &self.not_utf8 {
+            let advice = "rename it, or for input name its folder or a glob";
+            return Err(usage_error(format!("{path:?} is not UTF-8; {advice}")));
+        }
+        if let Some(SideFile { name, .. }) = self.side_files.iter().find(|f| !is_plain(&f.name)) {
+            return Err(usage_error(format!("the side file {name:?} needs a plain file name")));
+        }
+        howdah_job::Settings::parse(self.properties.clone()).map(Config::new)
+    }
+
+    /// With `name` as the job's, unless a property gives it another.
+    pub(crate) fn named(&self, name: &str) -> Self {
+        let is_named = self.properties.get(property::JOB_NAME).is_some();
+        if is_named { self.clone() } else { self.clone().set(property::JOB_NAME, name) }
+    }
+
+    fn with_side_file(mut self, name: String, content: Vec<u8>, published: bool) -> Self {
+        self.side_files.retain(|file| file.name != name);
+        self.side_files.push(SideFile { name, bytes: content.into(), published });
+        self
+    }
+
+    fn text<'a>(&mut self, path: &'a Path) -> &'a str {
+        path.to_str().unwrap_or_else(|| {
+            self.not_utf8 = Some(path.to_owned());
+            ""
+        })
+    }
+}
+
+/// Whether `name` names a file in a folder, and nothing outside it.
+pub(crate) fn is_plain(name: &str) -> bool {
+    Path::new(name).file_name().is_some_and(|last| last == name)
+}
