@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, bail};
 use howdah_job::JobId;
-use howdah_scheduler::{Notice, Step, TrackerId};
+use howdah_scheduler::{JobFailure, Notice, Step, TrackerId};
 
 use crate::job_log::{Ending, JobLog};
 use crate::job_tracker::JobTracker;
@@ -76,7 +76,10 @@ fn see_through(
             }
             Ok(Notice::Warning(warning)) => log::warn(warning),
             Ok(Notice::AttemptFailed(failed)) => JobLog::attempt_failed(&failed),
-            Ok(Notice::Ended { elapsed, counters, outcome }) => {
+            Ok(Notice::Ended { elapsed, counters, mut outcome }) => {
+                if let Err(JobFailure::Task(failed)) = &mut outcome {
+                    job.locate(failed);
+                }
                 return Ok(Ending { elapsed, counters: *counters, outcome, step_error });
             }
             Err(_) => {

@@ -89,7 +89,7 @@ impl JobLog {
 }
 
 fn task_failure(failed: &FailedAttempt) -> Error {
-    let FailedAttempt { attempt, failure, failures } = failed;
+    let FailedAttempt { attempt, failure, failures, .. } = failed;
     let task = attempt.task;
     let times = if *failures > 1 { format!(" {failures} times") } else { String::new() };
     let report = format!(

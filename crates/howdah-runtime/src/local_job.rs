@@ -7,7 +7,7 @@ use anyhow::Result;
 use howdah_format::Split;
 use howdah_fs::FileSystems;
 use howdah_job::{JobId, MemoryPlan, Progress, Settings};
-use howdah_scheduler::{JobSpec, Step};
+use howdah_scheduler::{FailedAttempt, FailureKind, JobSpec, Step, Work};
 use howdah_task::{
     Committer, JobContext, Localized, Program, SideFile, needs_cut_points, sample_cut_points,
 };
@@ -71,6 +71,15 @@ impl LocalJob {
             Step::SetUp => self.set_up(scratch),
             Step::Commit => self.committer.commit_job(&self.side_files),
             Step::Abort => self.committer.abort_job(),
+        }
+    }
+
+    /// Adds the input file to the failure of a stuck map, which could not tell where it was.
+    pub fn locate(&self, failed: &mut FailedAttempt) {
+        if let (FailureKind::Stuck, Work::Map { input_order }) = (failed.failure.kind, failed.work)
+            && let Some(range) = self.splits[input_order as usize].file_range()
+        {
+            failed.failure.cause.insert_str(0, &format!("in {}: ", range.file));
         }
     }
 

@@ -94,7 +94,8 @@ fn an_attempt_that_never_returns_fails_the_job() {
             thread::park();
         }
     });
-    assert!(error.unwrap_err().to_string().contains("mapreduce.task.timeout"));
+    let report = error.unwrap_err().to_string();
+    assert!(report.contains("0.txt") && report.contains("mapreduce.task.timeout"), "{report}");
     assert_eq!(new_names(folder.path()), [""; 0]);
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use howdah_job::{AttemptId, Counters, FailureLimits, JobId};
 use serde::{Deserialize, Serialize};
 
-use crate::{Answer, Failure, Heartbeat, TrackerId};
+use crate::{Answer, Failure, Heartbeat, TrackerId, Work};
 
 /// Something that happened.
 #[derive(Clone, Debug)]
@@ -82,6 +82,8 @@ pub enum Notice {
 pub struct FailedAttempt {
     /// Which one.
     pub attempt: AttemptId,
+    /// What it was reading.
+    pub work: Work,
     /// Why.
     pub failure: Failure,
     /// How many attempts of its task have failed, this one included.

@@ -196,7 +196,8 @@ impl Job {
         let task = attempt.task;
         self.count(task.kind, Counter::FailedMaps, Counter::FailedReduces);
         let (failures, verdict) = self.tasks(task.kind).fail(task);
-        let failed = FailedAttempt { attempt, failure, failures };
+        let work = self.tasks(task.kind).work(task);
+        let failed = FailedAttempt { attempt, work, failure, failures };
         match (failed.failure.kind, verdict) {
             (FailureKind::Error, Verdict::Retry) => self.notify(Notice::AttemptFailed(failed), out),
             (FailureKind::Error, Verdict::Tolerated) => {
