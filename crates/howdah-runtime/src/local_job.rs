@@ -7,7 +7,7 @@ use anyhow::Result;
 use howdah_format::Split;
 use howdah_fs::FileSystems;
 use howdah_job::{JobId, MemoryPlan, Progress, Settings};
-use howdah_scheduler::{FailedAttempt, FailureKind, JobSpec, Step, Work};
+use howdah_scheduler::{FailedAttempt, JobSpec, Step, Work};
 use howdah_task::{
     Committer, JobContext, Localized, Program, SideFile, needs_cut_points, sample_cut_points,
 };
@@ -74,10 +74,11 @@ impl LocalJob {
         }
     }
 
-    /// Adds the input file to the failure of a stuck map, which could not tell where it was.
+    /// Adds the input file to the failure of a map that was stopped before it could name it.
     pub fn locate(&self, failed: &mut FailedAttempt) {
-        if let (FailureKind::Stuck, Work::Map { input_order }) = (failed.failure.kind, failed.work)
+        if let Work::Map { input_order } = failed.work
             && let Some(range) = self.splits[input_order as usize].file_range()
+            && !failed.failure.cause.contains(&range.file.to_string())
         {
             failed.failure.cause.insert_str(0, &format!("in {}: ", range.file));
         }

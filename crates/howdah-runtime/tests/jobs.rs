@@ -87,6 +87,15 @@ fn a_silent_attempt_is_stopped_and_tried_again() {
 }
 
 #[test]
+fn a_timeout_names_the_input_and_the_setting() {
+    let folder = folder_with(&["a\n"]);
+    let limits = [("mapreduce.task.timeout", "100"), ("mapreduce.map.maxattempts", "1")];
+    let report = run(folder.path(), &limits, wait_to_be_stopped).unwrap_err().to_string();
+    assert!(report.contains("0.txt: timed out after 100ms"), "{report}");
+    assert!(report.contains("mapreduce.task.timeout"), "{report}");
+}
+
+#[test]
 fn an_attempt_that_never_returns_fails_the_job() {
     let folder = folder_with(&["a\n"]);
     let error = run(folder.path(), &[("mapreduce.task.timeout", "100")], |_| {

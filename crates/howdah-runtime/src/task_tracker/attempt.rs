@@ -1,11 +1,12 @@
 //! A TaskTracker's watch over one attempt: its timeout, its commit and its end.
 
+use std::fmt::Display;
 use std::mem;
 use std::sync::mpsc::Sender;
 use std::time::Duration;
 
 use anyhow::{Error, Result};
-use howdah_job::Progress;
+use howdah_job::{Cancelled, Progress};
 use howdah_scheduler::{AttemptStatus, Failure, FailureKind};
 
 use crate::log::is_usage;
@@ -64,7 +65,8 @@ impl Attempt {
                 *waited += LOOK_INTERVAL;
                 let stuck =
                     "its code neither returned nor read or wrote a record when told to stop";
-                let cause = timed_out.map_or(stuck.to_owned(), |after| timeout_cause(after, stuck));
+                let cause =
+                    timed_out.map_or(stuck.to_owned(), |after| timeout_cause(after, [stuck]));
                 (*waited >= GRACE).then(|| failed(FailureKind::Stuck, cause))
             }
             State::AwaitingCommit(_) | State::Committing => None,
@@ -105,8 +107,9 @@ impl Attempt {
         match (&self.state, result) {
             (State::Stopping { timed_out: None, .. }, _) => AttemptStatus::Killed,
             (&State::Stopping { timed_out: Some(after), .. }, result) => {
-                let ending = result.as_ref().map_or_else(explain, |_| "it ended late".to_owned());
-                failed(FailureKind::Error, timeout_cause(after, &ending))
+                let causes = result.as_ref().err().into_iter().flat_map(Error::chain);
+                let details = causes.filter(|cause| !cause.is::<Cancelled>());
+                failed(FailureKind::Error, timeout_cause(after, details))
             }
             (_, Err(error)) if is_usage(error) => failed(FailureKind::Usage, explain(error)),
             (_, Err(error)) => failed(FailureKind::Error, explain(error)),
@@ -121,9 +124,10 @@ fn failed(kind: FailureKind, cause: String) -> AttemptStatus {
     AttemptStatus::Failed(Failure { kind, cause })
 }
 
-fn timeout_cause(after: Duration, ending: &str) -> String {
+fn timeout_cause(after: Duration, details: impl IntoIterator<Item = impl Display>) -> String {
+    let details: String = details.into_iter().map(|detail| format!(": {detail}")).collect();
     format!(
-        "timed out after {after:?} without reading, writing or reporting status: {ending}\n\
+        "timed out after {after:?} without reading, writing or reporting status{details}\n\
          If it needs longer, raise -D mapreduce.task.timeout=MILLISECONDS, or set it to 0 for no limit."
     )
 }
