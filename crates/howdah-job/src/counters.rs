@@ -10,7 +10,6 @@ const MAX_USER_COUNTERS: usize = 10_000;
 /// The most bytes in a user counter's group and name together. Longer ones are dropped.
 const MAX_NAME_BYTES: usize = 1024;
 
-const FILES: &str = "File System Counters";
 /// Hadoop prints the space, and so do we.
 const JOB: &str = "Job Counters ";
 const FRAMEWORK: &str = "Map-Reduce Framework";
@@ -39,8 +38,6 @@ macro_rules! counters {
 }
 
 counters! {
-    FileBytesRead: FILES, "FILE: Number of bytes read", Hidden;
-    FileBytesWritten: FILES, "FILE: Number of bytes written", Hidden;
     FailedMaps: JOB, "Failed map tasks", Hidden;
     FailedReduces: JOB, "Failed reduce tasks", Hidden;
     KilledMaps: JOB, "Killed map tasks", Hidden;

@@ -104,18 +104,6 @@ impl fmt::Display for TaskKind {
     }
 }
 
-impl FromStr for TaskKind {
-    type Err = UsageError;
-
-    fn from_str(text: &str) -> Result<Self, UsageError> {
-        match text {
-            "map" => Ok(Self::Map),
-            "reduce" => Ok(Self::Reduce),
-            _ => Err(UsageError(format!("{text:?} is neither map nor reduce"))),
-        }
-    }
-}
-
 macro_rules! spelled {
     ($id:ty, $prefix:literal, $example:literal) => {
         impl fmt::Display for $id {

@@ -1,0 +1,205 @@
+//! Turns Streaming's own options into properties.
+
+use howdah_job::{Properties, UsageError, property, split_command};
+use howdah_runtime::GenericOptions;
+
+/// What an option does.
+#[derive(Clone, Copy)]
+enum Effect {
+    /// Sets these properties to its value.
+    Set(&'static [&'static str]),
+    /// Sets a property to the words of a command.
+    Command(&'static str),
+    /// Adds its value to a list.
+    Push(&'static str),
+    /// Adds each of the words after it to a list.
+    Paths(&'static str),
+    /// Sets any property.
+    Assign,
+    /// Sets a property to true, and takes no value.
+    Switch(&'static str),
+    Help,
+    Ignored {
+        takes_value: bool,
+        why: &'static str,
+    },
+    Refused(&'static str),
+}
+
+const IO_MODES: &[&str] =
+    &[property::MAP_INPUT, property::MAP_OUTPUT, property::REDUCE_INPUT, property::REDUCE_OUTPUT];
+const ONE_LOG: Effect =
+    Effect::Ignored { takes_value: false, why: "the log has one level of detail" };
+const NO_DEBUG_SCRIPT: Effect = Effect::Ignored {
+    takes_value: true,
+    why: "a failure's report holds the end of the command's standard error",
+};
+
+const OPTIONS: &[(&str, Effect)] = &[
+    ("input", Effect::Paths(property::INPUT_PATHS)),
+    ("output", Effect::Set(&[property::OUTPUT_DIR])),
+    ("mapper", Effect::Command(property::MAP_COMMAND)),
+    ("combiner", Effect::Command(property::COMBINE_COMMAND)),
+    ("reducer", Effect::Command(property::REDUCE_COMMAND)),
+    ("numReduceTasks", Effect::Set(&[property::REDUCES])),
+    ("file", Effect::Paths(property::CACHE_FILES)),
+    ("cacheFile", Effect::Push(property::CACHE_FILES)),
+    ("cacheArchive", Effect::Push(property::CACHE_ARCHIVES)),
+    ("cmdenv", Effect::Push(property::COMMAND_ENV)),
+    ("jobconf", Effect::Assign),
+    ("inputformat", Effect::Set(&[property::INPUT_FORMAT])),
+    ("inputreader", Effect::Set(&[property::RECORD_READER])),
+    ("outputformat", Effect::Set(&[property::OUTPUT_FORMAT])),
+    ("partitioner", Effect::Set(&[property::PARTITIONER])),
+    ("io", Effect::Set(IO_MODES)),
+    ("dfs", Effect::Set(&[property::DEFAULT_FS])),
+    ("lazyOutput", Effect::Switch(property::OUTPUT_LAZY)),
+    ("help", Effect::Help),
+    ("h", Effect::Help),
+    ("info", Effect::Help),
+    ("verbose", ONE_LOG),
+    ("debug", ONE_LOG),
+    ("mapdebug", NO_DEBUG_SCRIPT),
+    ("reducedebug", NO_DEBUG_SCRIPT),
+    ("background", Effect::Refused("the job runs in this process; end the command with &")),
+    ("additionalconfspec", Effect::Refused("use -conf")),
+];
+
+/// The options that were given, in order, with one entry for each value.
+pub struct Options<'a>(Vec<(&'static str, Effect, &'a str)>);
+
+impl<'a> Options<'a> {
+    pub fn parse(args: &'a [String]) -> Result<Self, UsageError> {
+        let mut given = Vec::new();
+        let mut args = args.iter().map(String::as_str).peekable();
+        while let Some(arg) = args.next() {
+            let (name, effect, joined) = find(arg).ok_or_else(|| unknown(arg))?;
+            let value = match effect {
+                Effect::Refused(why) => {
+                    return Err(UsageError(format!("{arg} is not supported: {why}")));
+                }
+                Effect::Switch(_) | Effect::Help | Effect::Ignored { takes_value: false, .. } => {
+                    joined.unwrap_or("true")
+                }
+                _ => joined
+                    .or_else(|| args.next_if(|next| find(next).is_none()))
+                    .filter(|value| !value.is_empty())
+                    .ok_or_else(|| UsageError(format!("{arg} needs a value")))?,
+            };
+            given.push((name, effect, value));
+            if let Effect::Paths(_) = effect {
+                while let Some(path) = args.next_if(|next| !next.starts_with('-')) {
+                    given.push((name, effect, path));
+                }
+            }
+        }
+        Ok(Self(given))
+    }
+
+    pub fn ask_for_help(&self) -> bool {
+        self.0.iter().any(|(_, effect, _)| matches!(effect, Effect::Help))
+    }
+
+    /// Sets the properties, and returns warnings. `-jobconf` beats `-D`, the other options beat
+    /// both, and `-reducer NONE` beats all.
+    pub fn apply(mut self, properties: &mut Properties) -> Result<Vec<String>, UsageError> {
+        self.0.sort_by_key(|(_, effect, _)| !matches!(effect, Effect::Assign));
+        let mut warnings = Vec::new();
+        for (index, &(name, effect, value)) in self.0.iter().enumerate() {
+            let repeated = || self.0[..index].iter().any(|earlier| earlier.0 == name);
+            match effect {
+                Effect::Set(_) | Effect::Command(_) if repeated() => {
+                    warnings
+                        .push(format!("-{name} {value} has no effect: the first -{name} counts"));
+                }
+                Effect::Set(names) => names.iter().for_each(|name| properties.set(name, value)),
+                Effect::Command(list) => match split_command(value) {
+                    words if words.is_empty() => {
+                        return Err(UsageError(format!("-{name} needs a command")));
+                    }
+                    words => properties.set_list(list, words),
+                },
+                Effect::Paths(list @ property::INPUT_PATHS) => {
+                    split_globs(value).for_each(|path| properties.push(list, path));
+                }
+                Effect::Push(list) | Effect::Paths(list) => properties.push(list, value),
+                Effect::Assign => properties.assign(value)?,
+                Effect::Switch(name) => properties.set(name, value),
+                Effect::Ignored { why, .. } => {
+                    warnings.push(format!("-{name} has no effect: {why}"))
+                }
+                Effect::Help | Effect::Refused(_) => {}
+            }
+        }
+        if properties.get_list(property::REDUCE_COMMAND) == ["NONE"] {
+            properties.set(property::REDUCE_COMMAND, "");
+            properties.set(property::REDUCES, "0");
+        }
+        Ok(warnings)
+    }
+}
+
+fn find(arg: &str) -> Option<(&'static str, Effect, Option<&str>)> {
+    let (typed, joined) = GenericOptions::split_option(arg)?;
+    let &(name, effect) = OPTIONS.iter().find(|(name, _)| name.eq_ignore_ascii_case(typed))?;
+    Some((name, effect, joined))
+}
+
+fn unknown(arg: &str) -> UsageError {
+    UsageError(format!(
+        "{arg:?} is not an option; a command of several words needs quotes around it, \
+         and `howdah streaming --help` lists the options"
+    ))
+}
+
+/// Cuts a list of globs at its commas, but for those inside braces or after a backslash.
+fn split_globs(list: &str) -> impl Iterator<Item = &str> {
+    let (mut depth, mut escaped) = (0_usize, false);
+    list.split(move |c| {
+        let plain = escaped;
+        escaped = !plain && c == '\\';
+        match c {
+            '{' if !plain => depth += 1,
+            '}' if !plain => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        c == ',' && depth == 0 && !plain
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn apply(line: &str) -> Result<(Properties, Vec<String>), UsageError> {
+        let args: Vec<String> = line.split(' ').map(str::to_owned).collect();
+        let mut properties = Properties::new();
+        let warnings = Options::parse(&args)?.apply(&mut properties)?;
+        Ok((properties, warnings))
+    }
+
+    #[test]
+    fn inputs_gather_from_every_spelling() {
+        let (properties, _) = apply(r"-input a,{b,c}/d e --input=f\,g").unwrap();
+        assert_eq!(properties.get_list(property::INPUT_PATHS), ["a", "{b,c}/d", "e", r"f\,g"]);
+    }
+
+    #[test]
+    fn the_more_specific_option_sets_the_reduces() {
+        let reduces = |line| apply(line).unwrap().0.get(property::REDUCES).unwrap().into_owned();
+        assert_eq!(reduces("-numReduceTasks 2 -jobconf mapred.reduce.tasks=3"), "2");
+        assert_eq!(reduces("-reducer NONE -numReduceTasks 2"), "0");
+    }
+
+    #[test]
+    fn what_has_no_effect_gets_a_warning() {
+        let (properties, warnings) = apply("-mapper a -verbose -mapper b -mapdebug c").unwrap();
+        assert_eq!(properties.get_list(property::MAP_COMMAND), ["a"]);
+        assert_eq!(warnings.len(), 3);
+    }
+
+    #[test]
+    fn an_option_is_not_taken_for_a_value() {
+        assert_eq!(apply("-mapper -reducer cat").unwrap_err().0, "-mapper needs a value");
+    }
+}
