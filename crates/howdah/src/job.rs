@@ -34,7 +34,7 @@ pub struct Job<M> {
     pub(crate) partitioner: Option<Start<Arc<dyn howdah_sort::Partitioner>>>,
     pub(crate) order: Option<Arc<dyn Order>>,
     pub(crate) collectors: Vec<(String, Start<Connect>)>,
-    input: Option<Arc<dyn AnyInput>>,
+    pub(crate) input: Option<Arc<dyn AnyInput>>,
     pub(crate) output: Option<Arc<dyn AnyOutput>>,
 }
 

@@ -176,7 +176,16 @@ fn refuse_conflicts<M>(job: &Job<M>, settings: &howdah_job::Settings) -> Result<
     if job.order.is_some() && settings.shuffle.comparator != ComparatorClass::Natural {
         return Err(usage_error("this job has its own order; leave out the comparator class"));
     }
-    Ok(())
+    use property::*;
+    let steps = [MAPPER_CLASS, COMBINER_CLASS, REDUCER_CLASS];
+    let commands = [MAP_COMMAND, COMBINE_COMMAND, REDUCE_COMMAND];
+    let formats =
+        [job.input.as_ref().map(|_| INPUT_FORMAT), job.output.as_ref().map(|_| OUTPUT_FORMAT)];
+    let mut in_code = steps.into_iter().chain(commands).chain(formats.into_iter().flatten());
+    match in_code.find(|name| settings.properties.get(name).is_some()) {
+        Some(name) => Err(usage_error(format!("this job's code settles {name}; leave it unset"))),
+        None => Ok(()),
+    }
 }
 
 /// Divides a list of collectors that the user gave between the job and the engine, and says

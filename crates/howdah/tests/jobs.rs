@@ -319,6 +319,8 @@ fn formats_are_open_to_users() {
     assert_eq!(folder.read("part-r-00000"), "[a=1;b=1;b=1;c=1;]");
     let mismatch = folder.failure(readings().output_format(Punctuated).run(&folder.settings()));
     assert!(mismatch.contains("does not fit its output format"), "{mismatch}");
+    let overruled = folder.settings().set("mapred.input.format.class", "KeyValueTextInputFormat");
+    assert!(folder.failure(job.run(&overruled)).contains("leave it unset"));
 }
 
 #[derive(Clone, Default)]
