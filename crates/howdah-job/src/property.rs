@@ -52,6 +52,8 @@ table! {
         "mapreduce.map.sort.spill.percent" as SPILL_PERCENT, was "io.sort.spill.percent";
         "mapreduce.reduce.memory.totalbytes" as REDUCE_MEMORY,
             was "mapred.job.reduce.total.mem.bytes";
+        "mapreduce.reduce.shuffle.input.buffer.percent" as STORE_PERCENT,
+            was "mapred.job.shuffle.input.buffer.percent";
         "mapreduce.job.map.output.collector.class" as COLLECTORS;
         "mapred.partitioner.class" as PARTITIONER;
         "mapreduce.partition.keypartitioner.options" as PARTITIONER_OPTIONS,
@@ -127,8 +129,6 @@ table! {
     Standing::NoEffect("--memory sets all memory") => {
         "mapreduce.map.memory.mb", was "mapred.job.map.memory.mb";
         "mapreduce.reduce.memory.mb", was "mapred.job.reduce.memory.mb";
-        "mapreduce.reduce.shuffle.input.buffer.percent",
-            was "mapred.job.shuffle.input.buffer.percent";
         "mapreduce.reduce.shuffle.merge.percent", was "mapred.job.shuffle.merge.percent";
         "mapreduce.reduce.shuffle.memory.limit.percent";
         "mapreduce.reduce.merge.inmem.threshold", was "mapred.inmem.merge.threshold";

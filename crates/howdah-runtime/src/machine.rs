@@ -46,7 +46,10 @@ pub(crate) fn plan(resources: &ResourceSettings, width: usize) -> Result<MemoryP
         usize::try_from(free / 2).unwrap_or(usize::MAX).max(MIN_MEMORY_BYTES)
     };
     let slots = resources.slots.unwrap_or_else(cores).min(width);
-    MemoryPlan::new(resources.memory_bytes.unwrap_or_else(half_of_free), slots)
+    let total_bytes = resources.memory_bytes.unwrap_or_else(half_of_free);
+    let plan = MemoryPlan::new(total_bytes, slots)?;
+    let store_cap = total_bytes as f64 * resources.store_fraction.unwrap_or(1.0);
+    Ok(MemoryPlan { store_bytes: plan.store_bytes.min(store_cap as usize), ..plan })
 }
 
 /// The least of the machine's available memory and the headroom of each cgroup around this process.

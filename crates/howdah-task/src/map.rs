@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, bail};
 use howdah_format::RecordSink;
 use howdah_job::{CollectorClass, Counter, Phase};
 use howdah_sort::{Collector, Combiner, HashCollector, MapOutput, MapOutputBuffer, MapPlan};
@@ -47,7 +47,7 @@ fn map_to_collector(
 ) -> Result<MapOutput> {
     let order = custom_order(&**program, task.settings())?;
     let plan = plan(program, task, order.as_ref())?;
-    let mut collector = first_willing_collector(&**program, task, resources, &plan)?;
+    let mut collector = first_willing_collector(task, resources, &plan)?;
     let mut packer = Packer::new(order.as_deref(), &mut *collector);
     let tally = Tally::Collected(program.map_output_kinds());
     map_split(&**program, task, MAP_WEIGHT, CheckedSink::new(&mut packer, task, tally))?;
@@ -97,32 +97,28 @@ fn plan(
 }
 
 fn first_willing_collector(
-    program: &dyn Program,
     task: &TaskContext,
     resources: &SortResources,
     plan: &MapPlan,
 ) -> Result<Box<dyn Collector>> {
-    fn boxed(collector: impl Collector + 'static) -> Box<dyn Collector> {
-        Box::new(collector)
-    }
     let settings = &task.settings().shuffle;
     let context = resources.for_attempt(task, settings.sort_buffer_bytes);
     let mut last_refusal = String::new();
     for class in &settings.collectors {
-        let started = match class {
-            CollectorClass::Hash => HashCollector::new(&context, plan).map(boxed),
-            CollectorClass::MapOutputBuffer => MapOutputBuffer::new(&context, plan).map(boxed),
-            CollectorClass::Named(name) => program
-                .collector(name, &context, plan)
-                .unwrap_or_else(|| Err(anyhow!("this job has no collector called {name}"))),
+        last_refusal = match class {
+            CollectorClass::Hash => match HashCollector::refusal(plan) {
+                None => return Ok(Box::new(HashCollector::new(&context, plan)?)),
+                Some(refusal) => refusal.to_owned(),
+            },
+            CollectorClass::MapOutputBuffer => {
+                return Ok(Box::new(MapOutputBuffer::new(&context, plan)?));
+            }
+            // A Rust job has tried its own collectors already.
+            CollectorClass::Named(name) => format!("this job has no collector called {name}"),
         };
-        match started {
-            Ok(collector) => return Ok(collector),
-            Err(refusal) => last_refusal = format!("{refusal:#}"),
-        }
     }
-    Err(anyhow!(
+    bail!(
         "Initialization of all the collectors failed. Error in last collector was: {last_refusal}; \
          add MapOutputBuffer to mapreduce.job.map.output.collector.class"
-    ))
+    )
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use howdah_format::{InputFormat, Kinds, OutputFormat, RecordReader, RecordSink};
-use howdah_sort::{Collector, Fold, MapPlan, Partitioner, SortContext};
+use howdah_sort::{Fold, Partitioner};
 
 use crate::TaskContext;
 
@@ -75,17 +75,6 @@ pub trait Program: Send + Sync {
     /// It sees keys and values as the map wrote them. Without one, the job's settings rule.
     fn partitioner(&self, _task: &TaskContext) -> Result<Option<Arc<dyn Partitioner>>> {
         Ok(None)
-    }
-
-    /// Starts the program's own collector called `name`: `None` if it has none of that name, and
-    /// an error if the collector declines the job.
-    fn collector(
-        &self,
-        _name: &str,
-        _context: &SortContext,
-        _plan: &MapPlan,
-    ) -> Option<Result<Box<dyn Collector>>> {
-        None
     }
 }
 

@@ -35,6 +35,8 @@ pub struct FailureLimits {
 pub struct ResourceSettings {
     /// `--memory`.
     pub memory_bytes: Option<usize>,
+    /// A cap on the part of that memory, from 0 to 1, that holds finished maps' output.
+    pub store_fraction: Option<f64>,
     /// `--slots`; at least 1.
     pub slots: Option<usize>,
     /// The folder for spills and working folders.
@@ -67,6 +69,7 @@ impl ResourceSettings {
         }
         Ok(Self {
             memory_bytes: reader.size(property::MEMORY, 1)?,
+            store_fraction: reader.number(property::STORE_PERCENT, 0.0..=1.0)?,
             slots: reader.number(property::SLOTS, 1..=MAX_SLOTS)?,
             local_dir: local_dirs.first().map(PathBuf::from),
         })

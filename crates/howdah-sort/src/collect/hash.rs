@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use bytemuck::Zeroable;
 use foldhash::fast::RandomState;
 use howdah_format::{Batch, RecordSink, Span};
@@ -43,11 +43,21 @@ struct Folding {
 }
 
 impl HashCollector {
-    /// Fails, with the reason, unless the plan has a fold and partitions by key alone.
-    pub fn new(context: &SortContext, plan: &MapPlan) -> Result<Self> {
-        let fold = plan.fold.clone().context("the job has no combiner that folds in place")?;
+    /// Why this collector cannot serve `plan`, if it cannot.
+    pub fn refusal(plan: &MapPlan) -> Option<&'static str> {
+        if plan.fold.is_none() {
+            return Some("the job has no combiner that folds in place");
+        }
         let reads_value = plan.partitioner.as_ref().is_some_and(|it| it.reads_value());
-        ensure!(!reads_value, "the job's partitioner reads values");
+        reads_value.then_some("the job's partitioner reads values")
+    }
+
+    /// Takes its memory from the context's workspace. Fails if there is a [`Self::refusal`].
+    pub fn new(context: &SortContext, plan: &MapPlan) -> Result<Self> {
+        if let Some(refusal) = Self::refusal(plan) {
+            bail!(refusal);
+        }
+        let fold = plan.fold.clone().expect("a plan with no fold is refused");
         let bytes = part_bytes(context, 2);
         let mut state = Folding {
             width: fold.width(),

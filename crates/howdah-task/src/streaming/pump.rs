@@ -20,7 +20,7 @@ use super::stdout::Decoder;
 
 /// How long a silent command can keep an attempt from seeing that it was cancelled.
 const CANCEL_CHECK: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
-/// How long the children of a command that has exited get to finish its output.
+/// How long the children of a command that has exited may leave its output silent.
 const GRACE: Duration = Duration::from_secs(1);
 
 /// How a command's run ended.
@@ -45,9 +45,13 @@ impl Pump<'_, '_, '_> {
         while !self.turn(Some(process.exit_signal()), progress)? {}
         self.pipes.stdin = None;
 
-        let exited = Instant::now();
-        while self.has_writers()? && exited.elapsed() < GRACE {
+        let mut last_output = Instant::now();
+        while self.has_writers()? && last_output.elapsed() < GRACE {
+            let ticks = progress.ticks();
             self.turn(None, progress)?;
+            if progress.ticks() != ticks {
+                last_output = Instant::now();
+            }
         }
         let left_writers = self.has_writers()?;
         let status = process.end().context("cannot learn how the command ended")?;

@@ -1,0 +1,132 @@
+//! The whole engine against MapReduce as a few lines in memory. No size may change a byte.
+
+use std::fs;
+use std::process::Command;
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::RngSeed;
+
+type Record = (Vec<u8>, Vec<u8>);
+
+/// The parts that an identity job makes of `records`.
+fn model(records: &[Record], reducers: usize, descending: bool) -> Vec<Vec<u8>> {
+    let mut sorted = records.to_vec();
+    sorted.sort_by(|a, b| if descending { b.0.cmp(&a.0) } else { a.0.cmp(&b.0) });
+    let mut parts = vec![Vec::new(); reducers];
+    for (key, value) in sorted {
+        let hash = key.iter().fold(1i32, |h, &b| h.wrapping_mul(31).wrapping_add((b as i8).into()));
+        let line = [&key[..], b"\t", &value, b"\n"].concat();
+        parts[(hash & i32::MAX) as usize % reducers].extend(line);
+    }
+    parts
+}
+
+/// Settings that must not show in the output.
+#[derive(Clone, Debug)]
+struct Sizes {
+    split_bytes: usize,
+    /// Of 1 MiB.
+    buffer_fraction: f64,
+    /// Of the memory, for map output. With none, all of it is spilled.
+    store_fraction: f64,
+    merge_factor: usize,
+    slots: usize,
+    mapper: &'static str,
+    combiner: Option<&'static str>,
+    line_end: &'static str,
+}
+
+fn sizes() -> impl Strategy<Value = Sizes> {
+    let split_bytes = prop_oneof![200..2000usize, 2000..100_000usize];
+    let buffer = prop_oneof![0.001..0.005, 0.005..1.0];
+    let store = select(&[0.0, 0.0002, 0.7][..]);
+    let mapper = select(&["IdentityMapper", "IdentityMapper", "cat"][..]);
+    let combiner = proptest::option::of(Just("IdentityReducer"));
+    let line_end = select(&["\n", "\r\n", "\r"][..]);
+    (split_bytes, buffer, store, 2..12usize, 1..4usize, mapper, combiner, line_end).prop_map(
+        |sizes| Sizes {
+            split_bytes: sizes.0,
+            buffer_fraction: sizes.1,
+            store_fraction: sizes.2,
+            merge_factor: sizes.3,
+            slots: sizes.4,
+            mapper: sizes.5,
+            combiner: sizes.6,
+            line_end: sizes.7,
+        },
+    )
+}
+
+fn record() -> impl Strategy<Value = Record> {
+    let text = |len| vec(select(&b"\0 ab\xc3\xff"[..]), len);
+    let shared = select(&["", "", "a shared start of some length/"][..]);
+    let key = (shared, text(0..4)).prop_map(|(start, end)| [start.as_bytes(), &end].concat());
+    (key, prop_oneof![50 => text(0..12), 1 => text(1000..3000)])
+}
+
+fn engine(files: &[Vec<Record>], sizes: &Sizes, reducers: usize, flags: &[&str]) -> Vec<Vec<u8>> {
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("in")).unwrap();
+    for (number, records) in files.iter().enumerate() {
+        let line =
+            |(key, value): &Record| [key, &b"\t"[..], value, sizes.line_end.as_ref()].concat();
+        let text: Vec<u8> = records.iter().flat_map(line).collect();
+        fs::write(folder.path().join(format!("in/{number}")), text).unwrap();
+    }
+    let run = Command::new(env!("CARGO_BIN_EXE_howdah"))
+        .current_dir(&folder)
+        .env("XDG_STATE_HOME", folder.path())
+        .args("streaming -input in -output out -inputformat KeyValueTextInputFormat".split(' '))
+        .args("--memory 64M -Dhowdah.output.sync=false -Dmapreduce.task.io.sort.mb=1".split(' '))
+        .args(["-mapper", sizes.mapper, "-numReduceTasks", &reducers.to_string()])
+        .args(sizes.combiner.iter().flat_map(|combiner| ["-combiner", combiner]))
+        .args(["--slots", &sizes.slots.to_string()])
+        .arg(format!("-Dfs.local.block.size={}", sizes.split_bytes))
+        .arg(format!("-Dmapreduce.map.sort.spill.percent={}", sizes.buffer_fraction))
+        .arg(format!("-Dmapreduce.reduce.shuffle.input.buffer.percent={}", sizes.store_fraction))
+        .arg(format!("-Dmapreduce.task.io.sort.factor={}", sizes.merge_factor))
+        .args(flags)
+        .output()
+        .unwrap();
+    assert!(run.status.success(), "{}", String::from_utf8_lossy(&run.stderr));
+    let part = |number| fs::read(folder.path().join(format!("out/part-{number:05}"))).unwrap();
+    (0..reducers).map(part).collect()
+}
+
+const DESCENDING: &[&str] = &[
+    "-Dmapreduce.job.output.key.comparator.class=KeyFieldBasedComparator",
+    "-Dmapreduce.partition.keycomparator.options=-r",
+];
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 128,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        max_shrink_iters: 500,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn the_parts_are_the_models(
+        files in vec(vec(record(), 0..200), 1..4),
+        sizes in sizes(),
+        reducers in 1..6usize,
+        descending: bool,
+    ) {
+        let parts = engine(&files, &sizes, reducers, if descending { DESCENDING } else { &[] });
+        prop_assert_eq!(parts, model(&files.concat(), reducers, descending));
+    }
+
+    #[test]
+    fn totally_ordered_parts_join_into_the_models_one(
+        files in vec(vec(record(), 0..200), 1..4),
+        sizes in sizes(),
+        reducers in 2..6usize,
+    ) {
+        let parts = engine(&files, &sizes, reducers, &["--total-order"]);
+        prop_assert_eq!(parts.concat(), model(&files.concat(), 1, false).concat());
+    }
+}
