@@ -70,7 +70,7 @@ impl BatchBuf {
     }
 
     /// Appends a record whose key and value the two functions append to a buffer.
-    #[inline]
+    #[inline(always)]
     pub fn push_with(&mut self, key: impl FnOnce(&mut Vec<u8>), value: impl FnOnce(&mut Vec<u8>)) {
         let key_start = self.bytes.len();
         key(&mut self.bytes);

@@ -183,25 +183,25 @@ impl LineBuffer {
         while scan.next < end && spans.len() + CHUNK_BYTES < BATCH_LINES {
             let chunk = bytes[scan.next..].first_chunk::<CHUNK_BYTES>().expect("it is padded");
             let valid = low_bits(end - scan.next);
-            let (lf, cr) = (mask(chunk, [b'\n']) & valid, mask(chunk, [b'\r']) & valid);
+            let mut line_ends = mask(chunk, [b'\n', b'\r']) & valid;
             let mut separators = if CUT { mask(chunk, [separator]) & valid } else { 0 };
-            let mut line_ends = cr | lf & !(cr << 1);
-            let lf_follows =
-                scan.next + CHUNK_BYTES < end && bytes[scan.next + CHUNK_BYTES] == b'\n';
-            let crlf = cr & (lf >> 1 | u64::from(lf_follows) << 63);
+            let mut chunk_end = end.min(scan.next + CHUNK_BYTES);
             while line_ends != 0 {
-                let bit = line_ends.trailing_zeros();
+                let line_end = scan.next + line_ends.trailing_zeros() as usize;
                 let in_line = line_ends ^ (line_ends - 1);
                 line_ends &= line_ends - 1;
                 scan.count(separators & in_line, fields);
                 separators &= !in_line;
-                let line_end = scan.next + bit as usize;
                 spans.push(span(&scan, line_end));
-                scan.line_start = line_end + 1 + (crlf >> bit & 1) as usize;
-                scan.separators = 0;
+                (scan.line_start, scan.separators) = (line_end + 1, 0);
+                if bytes[line_end] == b'\r' && bytes[line_end + 1..end].starts_with(b"\n") {
+                    line_ends &= line_ends.wrapping_sub(1);
+                    scan.line_start += 1;
+                    chunk_end = chunk_end.max(scan.line_start);
+                }
             }
             scan.count(separators, fields);
-            scan.next = (scan.next + CHUNK_BYTES).clamp(scan.line_start, end);
+            scan.next = chunk_end;
         }
         if self.finished && scan.next == end && scan.line_start < end {
             spans.push(span(&scan, end));

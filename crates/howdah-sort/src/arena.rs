@@ -11,6 +11,7 @@ use anyhow::Result;
 use crate::Workspace;
 use crate::field::{Field, OVERREACH_BYTES};
 use crate::pages::Borrowed;
+use crate::prefetch::prefetch;
 
 const HEADER_BYTES: usize = 8;
 /// Room kept for each record: an index entry and its place in the radix sort's scratch.
@@ -42,6 +43,8 @@ impl Arena {
         bytes[offset..offset + HEADER_BYTES].copy_from_slice(&lengths.to_le_bytes());
         let key_end = key.copy_to(bytes, offset + HEADER_BYTES);
         self.end = value.copy_to(bytes, key_end);
+        prefetch(bytes, self.end + 512);
+        prefetch(bytes, self.end + 576);
         self.count += 1;
         Some(offset as u32)
     }
@@ -113,7 +116,7 @@ impl<'a> Records<'a> {
         (0..self.count).map(move |_| {
             let (offset, (key, value)) = (next, self.get(next));
             next += (HEADER_BYTES + key.len() + value.len()) as u32;
-            crate::prefetch::prefetch(self.bytes, next as usize + 1024);
+            prefetch(self.bytes, next as usize + 2048);
             (offset, key, value)
         })
     }

@@ -8,13 +8,49 @@ use memmap2::MmapMut;
 pub(crate) const HUGE_PAGE_BYTES: usize = 2 << 20;
 
 /// Maps zeroed memory, which costs nothing until it is touched and returns to the system at once.
+fn map_anonymous(bytes: usize) -> Result<MmapMut> {
+    MmapMut::map_anon(bytes)
+        .with_context(|| format!("cannot get {bytes} bytes of memory; lower --memory"))
+}
+
+/// Maps memory for use in any order, on huge pages.
 pub(crate) fn map_pages(bytes: usize) -> Result<MmapMut> {
-    let pages = MmapMut::map_anon(bytes)
-        .with_context(|| format!("cannot get {bytes} bytes of memory; lower --memory"))?;
+    let pages = map_anonymous(bytes)?;
     // Only a hint: without huge pages there are more page faults, and nothing else changes.
     #[cfg(target_os = "linux")]
     let _ = pages.advise(memmap2::Advice::HugePage);
     Ok(pages)
+}
+
+/// Memory that is written once, from its start. Its pages are faulted in a step at a time, just
+/// before they are written and so while they are still in the cache.
+pub(crate) struct Growing {
+    pub(crate) pages: MmapMut,
+    resident_bytes: usize,
+}
+
+impl Growing {
+    const STEP_BYTES: usize = 128 << 10;
+
+    pub(crate) fn new(bytes: usize) -> Result<Self> {
+        Ok(Self { pages: map_anonymous(bytes)?, resident_bytes: 0 })
+    }
+
+    /// Faults in at least the first `bytes`, and returns how many are resident.
+    pub(crate) fn reach(&mut self, bytes: usize) -> usize {
+        let end = bytes.next_multiple_of(Self::STEP_BYTES).min(self.pages.len());
+        if end > self.resident_bytes {
+            // Only a hint: without it, each page faults by itself.
+            #[cfg(target_os = "linux")]
+            let _ = self.pages.advise_range(
+                memmap2::Advice::PopulateWrite,
+                self.resident_bytes,
+                end - self.resident_bytes,
+            );
+            self.resident_bytes = end;
+        }
+        self.resident_bytes
+    }
 }
 
 /// The sort memory of one slot, kept between attempts so that its pages fault only once.

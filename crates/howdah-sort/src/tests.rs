@@ -226,6 +226,19 @@ fn large_spills_are_sorted_however_many_keys_are_distinct() {
 }
 
 #[test]
+fn equal_values_are_kept_apart_from_nearly_equal_ones() {
+    let values: [&[u8]; 7] = [b"", b"\0", b"1", b"1\0", b"1234567", b"12345678", b"12345679"];
+    for (number, usual) in values.iter().enumerate() {
+        let mut records = numbered(30_000, 500);
+        for (at, (_, value)) in records.iter_mut().enumerate() {
+            let odd_one = values[(number + at) % values.len()];
+            *value = if at % 101 == 0 { odd_one } else { usual }.to_vec();
+        }
+        Rig::new(Sizes { buffer_bytes: 8 << 20, ..ON_DISK }).assert_sorts(&[records]);
+    }
+}
+
+#[test]
 fn keys_may_agree_for_longer_than_a_code_can_count() {
     let key = |shared: usize, end: u8| [vec![b'k'; shared], vec![end]].concat();
     let map = |n: u8| -> Vec<Pair> {

@@ -17,16 +17,20 @@ pub(crate) struct FirstError(Option<String>);
 
 impl FirstError {
     /// Does `work` unless earlier work failed, after which records may already be lost.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn guard<T>(&mut self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        if let Some(message) = &self.0 {
-            return Err(repeat(message));
-        }
+        self.check()?;
         work().map_err(|error| self.remember(error))
     }
 
+    /// Fails if earlier work did.
+    #[inline(always)]
+    pub(crate) fn check(&self) -> Result<()> {
+        self.0.as_deref().map_or(Ok(()), |message| Err(repeat(message)))
+    }
+
     #[cold]
-    fn remember(&mut self, error: Error) -> Error {
+    pub(crate) fn remember(&mut self, error: Error) -> Error {
         self.0 = Some(format!("{error:#}"));
         error
     }

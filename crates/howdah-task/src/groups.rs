@@ -35,7 +35,7 @@ impl Grouper {
     }
 
     /// Takes the stream's next record.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn place<'a>(&mut self, record: Record<'a>) -> Result<ReduceRecord<'a>> {
         let sort_key = record.key;
         let (key, value) =

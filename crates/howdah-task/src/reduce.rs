@@ -111,16 +111,18 @@ impl<'a> MergedInput<'a> {
 impl ReduceInput for MergedInput<'_> {
     fn next_record(&mut self) -> Result<Option<ReduceRecord<'_>>> {
         let Self { merge, grouper, unreported, pace, error } = self;
-        error.guard(|| {
-            if pace.is_due() {
-                unreported.report(merge);
-                unreported.progress.tick()?;
-            }
-            let Some(record) = merge.next_record()? else { return Ok(None) };
-            let record = grouper.place(record)?;
-            unreported.records += 1;
-            unreported.groups += u64::from(record.starts_group);
-            Ok(Some(record))
-        })
+        // Through `guard` the record would be copied in memory, which stalls the next load.
+        error.check()?;
+        if pace.is_due() {
+            unreported.report(merge);
+            unreported.progress.tick().map_err(|it| error.remember(it.into()))?;
+        }
+        let Some(record) = merge.next_record().map_err(|it| error.remember(it))? else {
+            return Ok(None);
+        };
+        let record = grouper.place(record).map_err(|it| error.remember(it))?;
+        unreported.records += 1;
+        unreported.groups += u64::from(record.starts_group);
+        Ok(Some(record))
     }
 }

@@ -3,23 +3,27 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use bytemuck::Zeroable;
 use foldhash::fast::RandomState;
 use howdah_format::{Batch, RecordSink, Span};
 use howdah_job::{Counter, Progress};
+use memmap2::MmapMut;
 
 use super::part_bytes;
 use super::spiller::Spiller;
 use crate::arena::Arena;
 use crate::field::{Field, fields};
-use crate::key_table::{KeyTable, PROBE_BATCH, Probe, Slot};
-use crate::pages::Borrowed;
+use crate::key_table::{Head, IN_FLIGHT, KeyTable, Probe, STEP_LEAD};
+use crate::pages::map_pages;
 use crate::prefetch::prefetch;
 use crate::{Collector, Fold, MapOutput, MapPlan, SortContext};
 
 /// The first table has a slot for each so many bytes of input, so that a small map clears little.
-const INPUT_BYTES_PER_SLOT: u64 = 16;
+const INPUT_BYTES_PER_SLOT: u64 = 24;
 const MIN_SLOTS: usize = 1024;
+/// The totals of this many records are still in the cache when their values are folded.
+const FOLD_BATCH: usize = 512;
+/// What a lookup reads of a record with a short key.
+const SHORT_RECORD_BYTES: usize = 24;
 
 /// Keeps one record for each distinct key, and folds each further value into it. Only those
 /// records are sorted. When memory is full they are spilled, and the table starts again.
@@ -32,10 +36,13 @@ struct Folding {
     fold: Arc<dyn Fold>,
     width: usize,
     totals: Arena,
-    table: Borrowed,
+    /// Holds the offsets of `totals`.
+    table: MmapMut,
     /// How many of the table's slots are in use as a table.
     slots: usize,
     hasher: RandomState,
+    /// What to fold: offsets of totals and of values.
+    pairs: Box<[(u32, u32); FOLD_BATCH]>,
     spiller: Spiller,
     progress: Progress,
     input_records: u64,
@@ -63,8 +70,10 @@ impl HashCollector {
             width: fold.width(),
             fold,
             totals: Arena::new(&context.workspace, bytes)?,
-            table: context.workspace.borrow(bytes)?,
+            // A quarter gives each of the smallest records more than two slots.
+            table: map_pages(bytes / 4)?,
             slots: 0,
+            pairs: Box::new([(0, 0); FOLD_BATCH]),
             hasher: RandomState::default(),
             spiller: Spiller::new(context, MapPlan { combiner: None, ..plan.clone() }, bytes),
             progress: context.progress.clone(),
@@ -76,14 +85,14 @@ impl HashCollector {
     }
 }
 
-fn slots_of(table: &mut Borrowed, count: usize) -> &mut [Slot] {
-    bytemuck::cast_slice_mut(&mut table.bytes_mut()[..count * size_of::<Slot>()])
+fn slots_of(table: &mut MmapMut, count: usize) -> &mut [u32] {
+    bytemuck::cast_slice_mut(&mut table[..count * size_of::<u32>()])
 }
 
 impl Folding {
     fn start_table(&mut self, slots: usize) {
-        self.slots = slots.min(self.table.bytes_mut().len() / size_of::<Slot>());
-        slots_of(&mut self.table, self.slots).fill(Slot::zeroed());
+        self.slots = slots.min(self.table.len() / size_of::<u32>());
+        slots_of(&mut self.table, self.slots).fill(0);
     }
 
     /// Beyond this, probe sequences grow long.
@@ -95,7 +104,7 @@ impl Folding {
         self.input_records += batch.spans.len() as u64;
         let mut spans = batch.spans;
         while !spans.is_empty() {
-            let some = &spans[..spans.len().min(PROBE_BATCH)];
+            let some = &spans[..spans.len().min(FOLD_BATCH)];
             let mut taken = self.fold_some(Batch { spans: some, ..batch })?;
             if taken < some.len() && self.totals.is_empty() {
                 let (key, value) = fields(&batch, &some[taken]);
@@ -112,37 +121,51 @@ impl Folding {
         Ok(())
     }
 
-    /// Folds in at most [`PROBE_BATCH`] records. Returns how many there was room for.
+    /// Folds in at most [`FOLD_BATCH`] records. Returns how many there was room for.
     fn fold_some(&mut self, batch: Batch<'_>) -> Result<usize> {
-        let max_keys = self.max_keys();
+        let (max_keys, spans) = (self.max_keys(), batch.spans);
+        let misfits = spans.iter().fold(0, |bits, span| bits | span.value_len ^ self.width as u32);
+        ensure!(misfits == 0, "a value to fold has the wrong width");
         let mut table = KeyTable::over(slots_of(&mut self.table, self.slots), &self.hasher);
-        let mut probes = [Probe::default(); PROBE_BATCH];
-        for (probe, span) in probes.iter_mut().zip(batch.spans) {
-            ensure!(span.value_len as usize == self.width, "a value to fold has the wrong width");
-            let key = Field::within(batch.keys, span.key_start as usize, span.key_len as usize);
-            *probe = table.prepare(key);
-        }
+        let mut records = self.totals.records();
+        let mut probes = [Probe::default(); IN_FLIGHT];
+        let (mut paired, mut taken) = (0, spans.len());
+        for ahead in 0..spans.len() + 2 * STEP_LEAD {
+            if let Some(span) = spans.get(ahead) {
+                let key = Field::within(batch.keys, span.key_start as usize, span.key_len as usize);
+                probes[ahead % IN_FLIGHT] = table.prepare(key);
+            }
+            let likely = table.guess(&probes[ahead.wrapping_sub(STEP_LEAD) % IN_FLIGHT]);
+            prefetch(records.bytes, likely);
+            prefetch(records.bytes, likely + SHORT_RECORD_BYTES - 1);
 
-        let (mut pairs, mut paired, mut taken) = ([(0, 0); PROBE_BATCH], 0, 0);
-        for (probe, span) in probes.iter().zip(batch.spans) {
-            let records = self.totals.records();
-            match table.find(probe, || batch.key(span), records) {
-                Ok(slot) => {
-                    let total = Arena::value_offset(slot.offset, span.key_len as usize);
-                    prefetch(records.bytes, total as usize);
-                    pairs[paired] = (total, span.value_start);
+            let Some(at) = ahead.checked_sub(2 * STEP_LEAD) else { continue };
+            let (probe, span) = (&probes[at % IN_FLIGHT], &spans[at]);
+            let is_key = |offset| {
+                let key = records.key(offset);
+                Head::of(key).equals(probe.head)
+                    && (probe.head.is_whole() || key.bytes() == batch.key(span))
+            };
+            match table.find(probe, is_key) {
+                Ok(offset) => {
+                    let total = Arena::value_offset(offset, span.key_len as usize);
+                    self.pairs[paired] = (total, span.value_start);
                     paired += 1;
                 }
-                Err(_) if records.count == max_keys => break,
                 Err(vacant) => {
-                    let (id, (key, value)) = (records.count as u32, fields(&batch, span));
-                    let Some(offset) = self.totals.push(key, value) else { break };
-                    table.insert(vacant, probe, offset, id);
+                    let (key, value) = fields(&batch, span);
+                    let has_slot = records.count < max_keys;
+                    let Some(offset) = has_slot.then(|| self.totals.push(key, value)).flatten()
+                    else {
+                        taken = at;
+                        break;
+                    };
+                    table.insert(vacant, probe, offset);
+                    records = self.totals.records();
                 }
             }
-            taken += 1;
         }
-        self.fold.fold_pairs(self.totals.bytes_mut(), batch.values, &pairs[..paired])?;
+        self.fold.fold_pairs(self.totals.bytes_mut(), batch.values, &self.pairs[..paired])?;
         Ok(taken)
     }
 

@@ -8,6 +8,7 @@ pub use buffer::MapOutputBuffer;
 pub use hash::HashCollector;
 
 use crate::SortContext;
+use crate::key_table::NUMBER_LIMIT;
 use crate::order::MAX_ARENA_BYTES;
 use crate::pages::HUGE_PAGE_BYTES;
 
@@ -15,6 +16,7 @@ use crate::pages::HUGE_PAGE_BYTES;
 const LARGEST_USEFUL_BYTES: usize = 64 << 20;
 const SMALLEST_BYTES: usize = 256;
 const _: () = assert!(LARGEST_USEFUL_BYTES <= MAX_ARENA_BYTES);
+const _: () = assert!(LARGEST_USEFUL_BYTES <= NUMBER_LIMIT);
 
 /// The size of each buffer of a collector that has `parts` of them.
 fn part_bytes(context: &SortContext, parts: usize) -> usize {

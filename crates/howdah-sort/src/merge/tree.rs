@@ -163,7 +163,7 @@ fn play_tie(cursors: &[Cursor], node: &mut Player, challenger: Player) -> Player
 }
 
 impl SortedRecords for Merge {
-    #[inline]
+    #[inline(always)]
     fn next_record(&mut self) -> Result<Option<Record<'_>>> {
         Ok(self.next()?.map(|(key, value, repeats_key)| Record {
             key: key.bytes(),

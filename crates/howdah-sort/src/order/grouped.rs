@@ -1,4 +1,7 @@
 //! Sorting when few keys are distinct: group equal keys by hash, and sort one entry for each.
+//!
+//! Such records often have equal values too, as `word<TAB>1` has. While a key's values equal its
+//! first, they are only counted, and the first record is read again in their place.
 
 use anyhow::Result;
 use bytemuck::{Pod, Zeroable};
@@ -7,30 +10,49 @@ use foldhash::fast::RandomState;
 use super::{Partitions, REPEATS_KEY, index};
 use crate::arena::Records;
 use crate::field::Field;
-use crate::key_table::{KeyTable, PROBE_BATCH, Probe, Slot};
+use crate::key_table::{Head, IN_FLIGHT, KeyTable, Probe, STEP_LEAD};
+use crate::prefetch::prefetch;
 
 /// Grouping is given up when more than one key in this many is new.
 const RECORDS_PER_KEY: usize = 4;
 /// A trial on this many records spares input with hardly any repeats the whole attempt.
 const TRIAL_RECORDS: usize = 2048;
+const SLOTS_PER_KEY: usize = 2;
+const SHORT_VALUE_BYTES: usize = 7;
+/// In place of a short value, once a key's values have differed.
+const VARIED: u64 = u64::MAX;
 
-/// A record's place in the arena, and the number of its key.
+/// A distinct key.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Group {
+    head: Head,
+    /// The [`short_value`] of all its records so far, or [`VARIED`].
+    value: u64,
+    first_offset: u32,
+    /// How many records the first stands for.
+    copies: u32,
+}
+
+/// A record that is no copy of its key's first.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Member {
     offset: u32,
-    key_id: u32,
+    group: u32,
 }
 
 /// Records whose keys are numbered, and the rest of the arena's room, divided for the next step.
 pub(super) struct Groups<'a> {
     records: Records<'a>,
     hasher: RandomState,
-    slots: &'a mut [Slot],
+    slots: &'a mut [u32],
+    groups: &'a mut [Group],
     members: &'a mut [Member],
-    /// For each key, how many records have it; later, where its next record goes.
+    /// For each group, how many members it has; later, where the next of them goes.
     places: &'a mut [u32],
-    keys: usize,
+    group_count: usize,
+    member_count: usize,
     entries: &'a mut [u128],
     scratch: &'a mut [u128],
     sorted_offsets: &'a mut [u32],
@@ -41,26 +63,24 @@ pub(super) fn group<'a>(records: Records<'a>, room: &'a mut [u128]) -> Option<Gr
     if records.count < TRIAL_RECORDS * RECORDS_PER_KEY {
         return None;
     }
-    // 30 of the 32 bytes that the arena keeps for each record.
+    // 31 of the 32 bytes that the arena keeps for each record.
     let (mut room, max_keys) = (room, records.count / RECORDS_PER_KEY);
     let mut groups = Groups {
         records,
         hasher: RandomState::default(),
         sorted_offsets: carve(&mut room, records.count),
-        slots: carve(&mut room, slots_for(max_keys)),
+        slots: carve(&mut room, SLOTS_PER_KEY * max_keys),
+        groups: carve(&mut room, max_keys),
         members: carve(&mut room, records.count),
         places: carve(&mut room, max_keys),
-        keys: 0,
+        group_count: 0,
+        member_count: 0,
         entries: carve(&mut room, max_keys),
         scratch: carve(&mut room, max_keys),
     };
     groups.number_keys(TRIAL_RECORDS, TRIAL_RECORDS / 32 * 31)?;
-    groups.keys = groups.number_keys(records.count, max_keys)?;
+    groups.number_keys(records.count, max_keys)?;
     Some(groups)
-}
-
-fn slots_for(keys: usize) -> usize {
-    keys * 3 / 2
 }
 
 /// Takes `count` items from the front of `room`.
@@ -70,37 +90,64 @@ fn carve<'a, T: Pod>(room: &mut &'a mut [u128], count: usize) -> &'a mut [T] {
     bytemuck::cast_slice_mut(&mut bytemuck::cast_slice_mut::<_, u8>(words)[..bytes])
 }
 
+/// A short value and its length as one number, or [`VARIED`] for a longer one.
+#[inline(always)]
+fn short_value(value: Field<'_>) -> u64 {
+    let packed = value.prefix::<SHORT_VALUE_BYTES>() | value.len() as u64;
+    if value.len() <= SHORT_VALUE_BYTES { packed } else { VARIED }
+}
+
+impl Group {
+    /// Whether this is the group of the record at `offset`, for which `probe` was prepared.
+    #[inline(always)]
+    fn has(&self, probe: &Probe, offset: u32, records: Records<'_>) -> bool {
+        self.head.equals(probe.head)
+            && (probe.head.is_whole()
+                || records.key(self.first_offset).bytes() == records.key(offset).bytes())
+    }
+}
+
 impl Groups<'_> {
-    /// Numbers the keys of the first `count` records; returns how many, if at most `max_keys`.
-    fn number_keys(&mut self, count: usize, max_keys: usize) -> Option<usize> {
-        let (records, slots) = (self.records, slots_for(max_keys));
-        self.slots[..slots].fill(Slot::zeroed());
-        let mut table = KeyTable::over(&mut self.slots[..slots], &self.hasher);
-        let (mut unread, mut probes) = (records.iter(), [Probe::default(); PROBE_BATCH]);
-        let mut keys = 0;
-        for members in self.members[..count].chunks_mut(PROBE_BATCH) {
-            for (member, probe) in members.iter_mut().zip(&mut probes) {
-                let (offset, key, _) = unread.next()?;
-                (member.offset, *probe) = (offset, table.prepare(key));
+    /// Groups the first `count` records, if they have at most `max_keys` keys.
+    fn number_keys(&mut self, count: usize, max_keys: usize) -> Option<()> {
+        let (records, groups) = (self.records, &mut *self.groups);
+        let slots = &mut self.slots[..SLOTS_PER_KEY * max_keys];
+        slots.fill(0);
+        let mut table = KeyTable::over(slots, &self.hasher);
+        let (mut unread, mut ring) = (records.iter(), [(Probe::default(), 0, 0); IN_FLIGHT]);
+        let (mut group_count, mut member_count) = (0, 0);
+        for ahead in 0..count + 2 * STEP_LEAD {
+            if let Some((offset, key, value)) = unread.next() {
+                ring[ahead % IN_FLIGHT] = (table.prepare(key), offset, short_value(value));
             }
-            for (member, probe) in members.iter_mut().zip(&probes) {
-                match table.find(probe, || records.key(member.offset).bytes(), records) {
-                    Ok(slot) => {
-                        member.key_id = slot.id;
-                        self.places[slot.id as usize] += 1;
+            prefetch(groups, table.guess(&ring[ahead.wrapping_sub(STEP_LEAD) % IN_FLIGHT].0));
+
+            let Some(at) = ahead.checked_sub(2 * STEP_LEAD) else { continue };
+            let (ref probe, offset, value) = ring[at % IN_FLIGHT];
+            match table.find(probe, |number| groups[number as usize].has(probe, offset, records)) {
+                Ok(number) => {
+                    let group = &mut groups[number as usize];
+                    if group.value == value && value != VARIED {
+                        group.copies += 1;
+                    } else {
+                        group.value = VARIED;
+                        self.places[number as usize] += 1;
+                        self.members[member_count] = Member { offset, group: number };
+                        member_count += 1;
                     }
-                    Err(_) if keys == max_keys => return None,
-                    Err(vacant) => {
-                        member.key_id = keys as u32;
-                        table.insert(vacant, probe, member.offset, member.key_id);
-                        self.entries[keys] = member.offset.into();
-                        self.places[keys] = 1;
-                        keys += 1;
-                    }
+                }
+                Err(_) if group_count == max_keys => return None,
+                Err(vacant) => {
+                    table.insert(vacant, probe, group_count as u32);
+                    groups[group_count] =
+                        Group { head: probe.head, value, first_offset: offset, copies: 1 };
+                    self.places[group_count] = 0;
+                    group_count += 1;
                 }
             }
         }
-        Some(keys)
+        (self.group_count, self.member_count) = (group_count, member_count);
+        Some(())
     }
 
     /// Sorts the keys, and leaves the offsets of all records at the front of the room.
@@ -108,35 +155,44 @@ impl Groups<'_> {
         self,
         mut partition: impl FnMut(Field<'_>, Field<'_>) -> Result<u32>,
     ) -> Result<Partitions> {
-        let (records, entries) = (self.records, &mut self.entries[..self.keys]);
-        for entry in entries.iter_mut() {
-            let (key, value) = records.get(*entry as u32);
-            *entry = index::entry(partition(key, value)?, key, *entry as u32);
+        const LOOKAHEAD: usize = 16;
+        let (records, groups) = (self.records, &self.groups[..self.group_count]);
+        let entries = &mut self.entries[..groups.len()];
+        for (number, (entry, group)) in entries.iter_mut().zip(groups).enumerate() {
+            if let Some(ahead) = groups.get(number + LOOKAHEAD) {
+                prefetch(records.bytes, ahead.first_offset as usize);
+            }
+            let (key, value) = records.get(group.first_offset);
+            *entry = index::entry(partition(key, value)?, key, group.first_offset);
         }
         index::sort_entries(records, entries, self.scratch);
 
         let table = KeyTable::over(self.slots, &self.hasher);
         let (mut partitions, mut start) = (Partitions::default(), 0);
-        let mut probes = [Probe::default(); PROBE_BATCH];
-        for entries in entries.chunks(PROBE_BATCH) {
+        let mut probes = [Probe::default(); IN_FLIGHT];
+        for entries in entries.chunks(IN_FLIGHT) {
+            entries.iter().for_each(|&entry| prefetch(records.bytes, entry as u32 as usize));
             for (&entry, probe) in entries.iter().zip(&mut probes) {
                 *probe = table.prepare(records.key(entry as u32));
             }
+            probes.iter().for_each(|probe| prefetch(groups, table.guess(probe)));
             for (&entry, probe) in entries.iter().zip(&probes) {
-                let slot = table.find(probe, || records.key(entry as u32).bytes(), records);
-                let place = &mut self.places[slot.expect("every key was inserted").id as usize];
-                let count = std::mem::replace(place, start);
-                partitions.extend(index::partition_of(entry), count as usize);
-                start += count;
+                let offset = entry as u32;
+                let found = table.find(probe, |at| groups[at as usize].first_offset == offset);
+                let number = found.expect("every key was inserted") as usize;
+                let copies = groups[number].copies as usize;
+                self.sorted_offsets[start..start + copies].fill(offset | REPEATS_KEY);
+                self.sorted_offsets[start] = offset;
+                let members = std::mem::replace(&mut self.places[number], (start + copies) as u32);
+                partitions.extend(index::partition_of(entry), copies + members as usize);
+                start += copies + members as usize;
             }
         }
 
-        for member in &*self.members {
-            // A place carries the mark once its key's first record has been put down.
-            let place = &mut self.places[member.key_id as usize];
-            let (at, repeats) = (*place & !REPEATS_KEY, *place & REPEATS_KEY);
-            self.sorted_offsets[at as usize] = member.offset | repeats;
-            *place = (at + 1) | REPEATS_KEY;
+        for member in &self.members[..self.member_count] {
+            let place = &mut self.places[member.group as usize];
+            self.sorted_offsets[*place as usize] = member.offset | REPEATS_KEY;
+            *place += 1;
         }
         Ok(partitions)
     }

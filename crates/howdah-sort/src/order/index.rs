@@ -16,6 +16,8 @@ use crate::arena::Records;
 use crate::field::Field;
 use crate::prefetch::prefetch;
 
+/// How many entries ahead a record is prefetched.
+const LOOKAHEAD: usize = 8;
 const PREFIX_BYTES: usize = 7;
 const KEY_GOES_ON: u8 = PREFIX_BYTES as u8 + 1;
 
@@ -52,9 +54,17 @@ pub(super) fn sort_records(
 
 /// Sorts entries, given in offset order, by their whole keys, and marks those that repeat a key.
 pub(super) fn sort_entries(records: Records<'_>, entries: &mut [u128], scratch: &mut [u128]) {
+    /// Most ties are too few records to prefetch for when their turn comes, so it is done earlier.
+    const TIES_AHEAD: usize = 6;
     // A stack of its own, since keys may be long enough to overflow the thread's.
     let mut unsorted: Vec<(Range<usize>, usize)> = vec![(0..entries.len(), 0)];
     while let Some((range, mut depth)) = unsorted.pop() {
+        if let Some((ahead, _)) = unsorted.iter().nth_back(TIES_AHEAD) {
+            for &entry in entries[ahead.clone()].iter().take(LOOKAHEAD) {
+                prefetch(records.bytes, entry as u32 as usize);
+                prefetch(records.bytes, entry as u32 as usize + depth + 16);
+            }
+        }
         let mut start = range.start;
         let entries = &mut entries[range];
         if depth > 0 {
@@ -66,9 +76,6 @@ pub(super) fn sort_entries(records: Records<'_>, entries: &mut [u128], scratch: 
             if ties.len() > 1 {
                 if (ties[0] >> 32) as u8 == KEY_GOES_ON {
                     unsorted.push((start..start + ties.len(), depth + PREFIX_BYTES));
-                    // Most ties are few records, too few to prefetch for when their turn comes.
-                    prefetch(records.bytes, ties[0] as u32 as usize);
-                    prefetch(records.bytes, ties[1] as u32 as usize);
                 } else {
                     ties[1..].iter_mut().for_each(|entry| *entry |= u128::from(REPEATS_KEY));
                 }
@@ -80,7 +87,6 @@ pub(super) fn sort_entries(records: Records<'_>, entries: &mut [u128], scratch: 
 
 /// For keys that agree up to `depth`, loads the bytes where they first differ; returns that depth.
 fn load_next_prefixes(records: Records<'_>, entries: &mut [u128], depth: usize) -> usize {
-    const LOOKAHEAD: usize = 8;
     let prefetch_ahead = |entries: &[u128], at: usize| {
         if let Some(&ahead) = entries.get(at + LOOKAHEAD) {
             prefetch(records.bytes, ahead as u32 as usize);
@@ -89,14 +95,18 @@ fn load_next_prefixes(records: Records<'_>, entries: &mut [u128], depth: usize) 
     };
 
     let mut shared = records.key(entries[0] as u32).skip(depth).bytes();
+    // Looking for a shared stretch pays only where many records would be loaded again without it.
+    if entries.len() <= 2 * LOOKAHEAD && depth <= PREFIX_BYTES {
+        shared = &[];
+    }
     for at in 1..entries.len() {
+        if shared.is_empty() {
+            break;
+        }
         prefetch_ahead(entries, at);
         let rest = records.key(entries[at] as u32).skip(depth).bytes();
         if !rest.starts_with(shared) {
             shared = &shared[..shared.iter().zip(rest).take_while(|(a, b)| a == b).count()];
-        }
-        if shared.is_empty() {
-            break;
         }
     }
 

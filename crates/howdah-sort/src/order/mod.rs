@@ -84,7 +84,7 @@ impl<'a> Iterator for InOrder<'a> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
-        const LOOKAHEAD: usize = 12;
+        const LOOKAHEAD: usize = 16;
         if let Some(ahead) = self.offsets.get(LOOKAHEAD) {
             let ahead = (ahead & !REPEATS_KEY) as usize;
             prefetch(self.records.bytes, ahead);

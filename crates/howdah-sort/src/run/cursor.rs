@@ -31,6 +31,8 @@ struct Unread {
     spill: Arc<SpillFile>,
     range: Range<u64>,
     buffer_bytes: usize,
+    /// The first byte that has been read and may still be in the page cache.
+    cached_from: u64,
 }
 
 impl Cursor {
@@ -41,7 +43,8 @@ impl Cursor {
         let (window, file) = match segment.storage {
             Storage::Memory(run) => (run.slice(range.start as usize..range.end as usize), None),
             Storage::File(spill) => {
-                (Bytes::new(), Some(Box::new(Unread { spill, range, buffer_bytes })))
+                let cached_from = range.start;
+                (Bytes::new(), Some(Box::new(Unread { spill, range, buffer_bytes, cached_from })))
             }
         };
         Self { window, key_start: 0, key_len: 0, value_start: 0, next: 0, block_end: 0, file }
@@ -133,18 +136,27 @@ impl Unread {
         file.read_exact_at(buffer, self.range.start)?;
         self.range.start += buffer.len() as u64;
         #[cfg(target_os = "linux")]
-        if let Some(ahead) =
-            std::num::NonZero::new((self.range.end - self.range.start).min(buffer.len() as u64))
-        {
-            // Only a hint, so that the disk works while the merge does.
-            let _ = rustix::fs::fadvise(
-                &file,
-                self.range.start,
-                Some(ahead),
-                rustix::fs::Advice::WillNeed,
-            );
-        }
+        self.advise(&file, buffer.len() as u64);
         Ok(())
+    }
+
+    /// Has the disk work while the merge does, and hands the cached pages that were read over to
+    /// the output. Both are only hints.
+    #[cfg(target_os = "linux")]
+    fn advise(&mut self, file: &File, read_bytes: u64) {
+        use rustix::fs::{Advice, fadvise};
+        /// The page cache drops whole folios, which are aligned and at most this large.
+        const FOLIO_BYTES: u64 = 2 << 20;
+        let advise = |range: Range<u64>, advice| {
+            if let Some(len) = std::num::NonZero::new(range.end.saturating_sub(range.start)) {
+                let _ = fadvise(file, range.start, Some(len), advice);
+            }
+        };
+        let at = self.range.start;
+        advise(at..self.range.end.min(at + read_bytes), Advice::WillNeed);
+        let spent = self.cached_from.next_multiple_of(FOLIO_BYTES)..at - at % FOLIO_BYTES;
+        self.cached_from = self.cached_from.max(spent.end);
+        advise(spent, Advice::DontNeed);
     }
 }
 

@@ -7,15 +7,16 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use bytes::Bytes;
 use howdah_job::{Counter, Progress, Reservation};
-use memmap2::MmapMut;
 
 use super::{BLOCK_HEADER_BYTES, Extent, Run, SpillFile, Storage};
 use crate::SortContext;
 use crate::field::{Field, OVERREACH_BYTES};
-use crate::pages::{HUGE_PAGE_BYTES, map_pages};
+use crate::pages::Growing;
 
 /// A block is closed before it outgrows this, unless its only record is larger.
 const BLOCK_BYTES: usize = 32 << 10;
+/// A larger run gets pages of its own, which return to the system when it is dropped.
+const MAX_HEAP_BYTES: usize = 1 << 20;
 /// Two varints of 32 bits.
 const MAX_RECORD_HEADER_BYTES: usize = 10;
 
@@ -35,14 +36,14 @@ impl RunFactory {
     pub(crate) fn start(&mut self, bytes: usize, partitions: usize) -> Result<RunWriter> {
         // Any two neighbouring blocks hold more than one block's worth of records.
         let headers = (partitions + bytes / (BLOCK_BYTES / 4) + 1) * BLOCK_HEADER_BYTES;
-        let bound = resident_bytes(bytes + headers + MAX_RECORD_HEADER_BYTES + OVERREACH_BYTES);
+        let bound = bytes + headers + MAX_RECORD_HEADER_BYTES + OVERREACH_BYTES;
         let Some(reservation) = self.context.store.try_reserve(bound) else {
             return self.start_on_disk();
         };
-        let buffer = if bound < HUGE_PAGE_BYTES {
+        let buffer = if bound < MAX_HEAP_BYTES {
             Buffer::Heap(vec![0; bound])
         } else {
-            Buffer::Pages(map_pages(bound)?)
+            Buffer::Pages(Growing::new(bound)?)
         };
         Ok(RunWriter::new(buffer, Target::Memory(reservation), &self.context.progress))
     }
@@ -59,11 +60,6 @@ impl RunFactory {
     }
 }
 
-/// The memory that a buffer of `bytes` occupies.
-fn resident_bytes(bytes: usize) -> usize {
-    if bytes < HUGE_PAGE_BYTES { bytes } else { bytes.next_multiple_of(HUGE_PAGE_BYTES) }
-}
-
 fn cannot_write(spill: &SpillFile) -> String {
     format!(
         "cannot write the spill file {} (mapreduce.cluster.local.dir or TMPDIR chooses the disk)",
@@ -73,7 +69,7 @@ fn cannot_write(spill: &SpillFile) -> String {
 
 enum Buffer {
     Heap(Vec<u8>),
-    Pages(MmapMut),
+    Pages(Growing),
 }
 
 impl Buffer {
@@ -81,7 +77,7 @@ impl Buffer {
     fn bytes_mut(&mut self) -> &mut [u8] {
         match self {
             Self::Heap(bytes) => bytes,
-            Self::Pages(bytes) => bytes,
+            Self::Pages(growing) => &mut growing.pages,
         }
     }
 }
@@ -96,7 +92,7 @@ impl AsRef<[u8]> for Stored {
     fn as_ref(&self) -> &[u8] {
         match &self.buffer {
             Buffer::Heap(bytes) => bytes,
-            Buffer::Pages(bytes) => bytes,
+            Buffer::Pages(growing) => &growing.pages,
         }
     }
 }
@@ -195,6 +191,9 @@ impl RunWriter {
             self.write_closed_blocks(tail)?;
         }
         self.end = self.block_start + BLOCK_HEADER_BYTES;
+        if let Buffer::Pages(growing) = &mut self.buffer {
+            growing.reach(self.end + BLOCK_BYTES);
+        }
         Ok(self.progress.tick()?)
     }
 
@@ -236,9 +235,7 @@ impl RunWriter {
                         reservation.shrink_to(used);
                     }
                     // Pages that were never touched occupy nothing.
-                    Buffer::Pages(_) => {
-                        reservation.shrink_to(used.next_multiple_of(HUGE_PAGE_BYTES))
-                    }
+                    Buffer::Pages(growing) => reservation.shrink_to(growing.reach(used)),
                 }
                 let stored = Stored { buffer: self.buffer, _reservation: reservation };
                 Storage::Memory(Bytes::from_owner(stored))

@@ -144,15 +144,14 @@ fn append(out: &mut Vec<u8>, bytes: &[u8]) {
     }
     out.extend_from_slice(&[0; SHORT]);
     let room = &mut out[start..start + SHORT];
-    if len < 4 {
-        for at in [0, len / 2, len - 1] {
-            room[at] = bytes[at];
-        }
-    } else {
-        let step = len / 8 * 4;
-        for at in [0, step, len - 4 - step, len - 4] {
-            room[at..at + 4].copy_from_slice(&bytes[at..at + 4]);
-        }
+    // Both ways of copying are done, since a choice between them would be mispredicted too.
+    let wide = std::hint::select_unpredictable(len >= 4, bytes, &[0; 4]);
+    let (step, last) = (wide.len() / 8 * 4, wide.len() - 4);
+    for at in [0, step, last - step, last] {
+        room[at..at + 4].copy_from_slice(&wide[at..at + 4]);
+    }
+    for at in [0, len / 2, len - 1] {
+        room[at] = bytes[at];
     }
     out.truncate(start + len);
 }
