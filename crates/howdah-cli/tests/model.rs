@@ -130,3 +130,22 @@ proptest! {
         prop_assert_eq!(parts.concat(), model(&files.concat(), 1, false).concat());
     }
 }
+
+#[test]
+fn a_command_gets_every_copy_of_a_frequent_record() {
+    let record = |n: usize| {
+        (vec![b'k'; n % 7], if n.is_multiple_of(20_011) { b"odd".into() } else { vec![] })
+    };
+    let files = [(0..300_000).map(record).collect::<Vec<Record>>()];
+    let sizes = Sizes {
+        split_bytes: 1 << 20,
+        buffer_fraction: 1.0,
+        store_fraction: 0.0,
+        merge_factor: 3,
+        slots: 2,
+        mapper: "cat",
+        combiner: None,
+        line_end: "\n",
+    };
+    assert!(engine(&files, &sizes, 2, &["-reducer", "cat"]) == model(&files[0], 2, false));
+}

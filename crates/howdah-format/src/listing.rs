@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 use howdah_fs::{FileKind, FileSystems, Location, Status, is_pattern};
-use howdah_job::{InputSettings, Settings, UsageError};
+use howdah_job::{InputSettings, Settings, UsageError, property};
 
 use crate::{FileRange, Split, SplitSource, codec};
 
@@ -10,6 +10,9 @@ use crate::{FileRange, Split, SplitSource, codec};
 const SLOP: f64 = 1.1;
 /// More splits than this come from a mistake in the split size.
 const MAX_SPLITS: u64 = 10_000_000;
+const HDFS_BLOCK_BYTES: u64 = 128 << 20;
+/// Blocks grow only as far as leaves work for this many cores.
+const MIN_FOLDING_SPLITS: u64 = 8;
 const MAX_PROBLEMS_SHOWN: usize = 20;
 
 /// How the size of a split follows from the settings. Hadoop's two APIs differ in this.
@@ -19,6 +22,9 @@ pub enum SplitRule {
     OldApi,
     /// For Rust jobs: a block, or the greatest split size if that is less.
     NewApi,
+    /// For Rust jobs that fold, whose maps sort each distinct key once however much they read. As
+    /// [`Self::NewApi`], but unless a size is set, a large input has blocks of up to HDFS's size.
+    Folding,
 }
 
 /// Lists the job's input files and cuts those that are `splittable` and not compressed.
@@ -32,17 +38,21 @@ pub fn file_splits(
 ) -> Result<Vec<Split>> {
     let input = &settings.input;
     let files = list_input(input, file_systems)?;
+    let total_bytes: u64 = files.iter().map(|file| file.version.len).sum();
     let most_bytes = match rule {
-        SplitRule::OldApi => {
-            files.iter().map(|file| file.version.len).sum::<u64>() / input.map_hint
-        }
-        SplitRule::NewApi => input.max_split_bytes,
+        SplitRule::OldApi => total_bytes / input.map_hint,
+        SplitRule::NewApi | SplitRule::Folding => input.max_split_bytes,
+    };
+    let least_block_bytes = match (rule, settings.properties.get(property::BLOCK_SIZE)) {
+        (SplitRule::Folding, None) => HDFS_BLOCK_BYTES.min(total_bytes / MIN_FOLDING_SPLITS),
+        _ => 0,
     };
     let mut splits = Vec::new();
     for status in &files {
         let (file, version) = (&status.location, status.version);
         let splittable = codec::for_file(file)?.is_none() && splittable;
-        let size = most_bytes.min(status.block_bytes).max(input.min_split_bytes);
+        let size =
+            most_bytes.min(status.block_bytes.max(least_block_bytes)).max(input.min_split_bytes);
         let size = if splittable { size } else { u64::MAX };
         ensure!(
             splits.len() as u64 + version.len / size < MAX_SPLITS,

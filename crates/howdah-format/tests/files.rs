@@ -249,3 +249,17 @@ fn output_of_many_blocks_is_whole_with_or_without_gzip() {
         assert!(plain == expected);
     }
 }
+
+#[test]
+fn a_folding_job_has_larger_splits_only_of_a_large_input() {
+    let job = Job::new(&["in"]);
+    for (mib, rule, splits) in [
+        (128, SplitRule::Folding, 4),
+        (512, SplitRule::Folding, 8),
+        (4096, SplitRule::Folding, 32),
+        (512, SplitRule::NewApi, 16),
+    ] {
+        fs::File::create(job.path("in")).unwrap().set_len(mib << 20).unwrap();
+        assert_eq!(job.splits(rule).unwrap().len(), splits);
+    }
+}

@@ -116,6 +116,11 @@ impl MemoryPool {
         Self { free_bytes: Arc::new(AtomicUsize::new(bytes)) }
     }
 
+    /// What is not taken at this moment.
+    pub fn free_bytes(&self) -> usize {
+        self.free_bytes.load(Ordering::Relaxed)
+    }
+
     /// Takes `bytes` from the pool, or nothing if fewer are free.
     pub fn try_reserve(&self, bytes: usize) -> Option<Reservation> {
         let take = |free: usize| free.checked_sub(bytes);

@@ -33,6 +33,11 @@ impl Arena {
         Ok(arena)
     }
 
+    /// Makes an empty arena full at `bytes`, if that is sooner.
+    pub(crate) fn limited_to(self, bytes: usize) -> Self {
+        Self { free_bytes: self.free_bytes.min(bytes), ..self }
+    }
+
     /// Appends a record and returns its offset, or `None` if there is no room for it.
     #[inline(always)]
     pub(crate) fn push(&mut self, key: Field<'_>, value: Field<'_>) -> Option<u32> {

@@ -234,7 +234,20 @@ fn equal_values_are_kept_apart_from_nearly_equal_ones() {
             let odd_one = values[(number + at) % values.len()];
             *value = if at % 101 == 0 { odd_one } else { usual }.to_vec();
         }
-        Rig::new(Sizes { buffer_bytes: 8 << 20, ..ON_DISK }).assert_sorts(&[records]);
+        let sizes = Sizes { buffer_bytes: 8 << 20, merge_factor: Some(2), ..ON_DISK };
+        Rig::new(sizes).assert_sorts(&[records.clone(), records.clone(), records]);
+    }
+}
+
+#[test]
+fn a_combiner_and_a_growing_table_see_every_record() {
+    for (distinct, in_place) in [(100, false), (20_000, true)] {
+        let mut records = numbered(60_000, distinct);
+        records.iter_mut().for_each(|(_, value)| *value = vec![3, 1]);
+        let rig = Rig::new(Sizes { buffer_bytes: 8 << 20, ..ON_DISK });
+        let fold = in_place.then(|| Arc::new(Compose) as _);
+        let plan = MapPlan { combiner: Some(Arc::new(Compose)), fold, ..rig.plan() };
+        assert!(composed(rig.run(&plan, std::slice::from_ref(&records))) == composed(records));
     }
 }
 

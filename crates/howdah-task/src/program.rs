@@ -127,4 +127,10 @@ pub struct ReduceRecord<'a> {
 pub trait ReduceInput {
     /// Lends the next record, or gives `None` at the end and ever after.
     fn next_record(&mut self) -> Result<Option<ReduceRecord<'_>>>;
+
+    /// Passes over at most `most` records that equal the last one, and says how many. It need not
+    /// find them all.
+    fn take_copies(&mut self, _most: usize) -> usize {
+        0
+    }
 }

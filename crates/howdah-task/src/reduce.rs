@@ -125,4 +125,10 @@ impl ReduceInput for MergedInput<'_> {
         unreported.groups += u64::from(record.starts_group);
         Ok(Some(record))
     }
+
+    fn take_copies(&mut self, most: usize) -> usize {
+        let copies = self.merge.take_copies(most);
+        self.unreported.records += copies as u64;
+        copies
+    }
 }

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Result;
-use howdah_format::SplitRule;
+use howdah_format::{SplitRule, input_format};
 use howdah_runtime::{JobRequest, run_job};
 
 use crate::collector::{self, Connect};
@@ -168,7 +168,8 @@ impl<M: Mapper> Job<M> {
     pub(crate) fn engine_input(&self, config: &Config) -> Box<dyn howdah_format::InputFormat> {
         match &self.input {
             Some(format) => format.clone().bind(config),
-            None => howdah_format::input_format(&config.settings, SplitRule::NewApi),
+            None if self.fold.is_some() => input_format(&config.settings, SplitRule::Folding),
+            None => input_format(&config.settings, SplitRule::NewApi),
         }
     }
 

@@ -15,6 +15,8 @@ use crate::{Collector, MapOutput, MapPlan, SortContext, Workspace};
 pub struct MapOutputBuffer {
     workspace: Workspace,
     half_bytes: usize,
+    /// How much of a half is filled.
+    fill_bytes: usize,
     /// `None` once flushed.
     filling: Option<Arena>,
     /// `None` once flushed, or after a spill has failed.
@@ -26,6 +28,8 @@ enum SpillerState {
     Busy(Background<Box<Spiller>>),
 }
 
+/// What a core can sort within its share of the last-level cache.
+const CACHED_BYTES: usize = 16 << 20;
 const ENDED: &str = "the collector was used after it had failed or been flushed";
 
 impl MapOutputBuffer {
@@ -34,10 +38,15 @@ impl MapOutputBuffer {
         // A combiner's output needs a third part.
         let half_bytes = part_bytes(context, if plan.combiner.is_some() { 3 } else { 2 });
         let spiller = Spiller::new(context, plan.clone(), half_bytes);
+        // A run in memory costs no seek, so more of them are cheaper than sorting out of the cache.
+        let stays_in_memory = (plan.input_bytes as usize) < context.store.free_bytes() / 2;
+        let in_cache = stays_in_memory && plan.combiner.is_none();
+        let fill_bytes = if in_cache { CACHED_BYTES } else { half_bytes };
         Ok(Self {
+            fill_bytes,
             workspace: context.workspace.clone(),
             half_bytes,
-            filling: Some(Arena::new(&context.workspace, half_bytes)?),
+            filling: Some(Arena::new(&context.workspace, half_bytes)?.limited_to(fill_bytes)),
             spiller: Some(SpillerState::Idle(Box::new(spiller))),
         })
     }
@@ -61,7 +70,7 @@ impl MapOutputBuffer {
     fn spill_and_collect(&mut self, key: Field<'_>, value: Field<'_>) -> Result<()> {
         let mut full = self.filling.take().context(ENDED)?;
         let mut spiller = self.await_spiller()?;
-        let mut next = Arena::new(&self.workspace, self.half_bytes)?;
+        let mut next = Arena::new(&self.workspace, self.half_bytes)?.limited_to(self.fill_bytes);
         self.spiller = Some(if next.push(key, value).is_some() {
             SpillerState::Busy(Background::start("spill", move || {
                 spiller.spill(&mut full, true).map(|()| spiller)

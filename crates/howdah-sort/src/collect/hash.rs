@@ -20,6 +20,8 @@ use crate::{Collector, Fold, MapOutput, MapPlan, SortContext};
 /// The first table has a slot for each so many bytes of input, so that a small map clears little.
 const INPUT_BYTES_PER_SLOT: u64 = 24;
 const MIN_SLOTS: usize = 1024;
+/// A table that is larger than its keys need misses the cache for nothing, so it grows from here.
+const MAX_FIRST_SLOTS: usize = 3 << 16;
 /// The totals of this many records are still in the cache when their values are folded.
 const FOLD_BATCH: usize = 512;
 /// What a lookup reads of a record with a short key.
@@ -80,7 +82,9 @@ impl HashCollector {
             input_records: 0,
             output_records: 0,
         };
-        state.start_table(MIN_SLOTS.max((plan.input_bytes / INPUT_BYTES_PER_SLOT) as usize));
+        state.start_table(
+            ((plan.input_bytes / INPUT_BYTES_PER_SLOT) as usize).clamp(MIN_SLOTS, MAX_FIRST_SLOTS),
+        );
         Ok(Self { state: Some(state) })
     }
 }
@@ -90,9 +94,20 @@ fn slots_of(table: &mut MmapMut, count: usize) -> &mut [u32] {
 }
 
 impl Folding {
+    /// Makes the table anew, with the keys that `totals` has.
     fn start_table(&mut self, slots: usize) {
         self.slots = slots.min(self.table.len() / size_of::<u32>());
         slots_of(&mut self.table, self.slots).fill(0);
+        let mut table = KeyTable::over(slots_of(&mut self.table, self.slots), &self.hasher);
+        let (mut records, mut ring) = (self.totals.records().iter().peekable(), Vec::new());
+        while records.peek().is_some() {
+            let some = records.by_ref().take(IN_FLIGHT);
+            ring.extend(some.map(|(offset, key, _)| (table.prepare(key), offset)));
+            for (probe, offset) in ring.drain(..) {
+                let vacant = table.find(&probe, |_| false).expect_err("no key was asked for");
+                table.insert(vacant, &probe, offset);
+            }
+        }
     }
 
     /// Beyond this, probe sequences grow long.
@@ -112,9 +127,13 @@ impl Folding {
                 self.output_records += 1;
                 taken += 1;
             } else if taken < some.len() {
-                let outgrown = self.totals.len() == self.max_keys();
-                self.spill()?;
-                self.start_table(if outgrown { 4 * self.slots } else { self.slots });
+                let can_grow = self.slots < self.table.len() / size_of::<u32>();
+                if can_grow && self.totals.len() == self.max_keys() {
+                    self.start_table(2 * self.slots);
+                } else {
+                    self.spill()?;
+                    self.start_table(self.slots);
+                }
             }
             spans = &spans[taken..];
         }

@@ -7,7 +7,7 @@ use howdah_job::Counter;
 use crate::arena::Arena;
 use crate::field::Field;
 use crate::order::Sorted;
-use crate::run::{Run, RunFactory};
+use crate::run::{Entry, Run, RunFactory};
 use crate::{Combiner, MapOutput, MapPlan, SortContext, merge};
 
 pub(super) struct Spiller {
@@ -74,8 +74,8 @@ impl Runs {
     fn write(&mut self, sorted: &Sorted<'_>) -> Result<()> {
         let mut run = self.factory.start(sorted.bytes(), sorted.partitions().len())?;
         for (partition, records) in sorted.partitions() {
-            for (key, value, repeats_key) in records {
-                run.push(key, value, repeats_key)?;
+            for entry in records {
+                run.push(entry)?;
             }
             run.close_segment(partition)?;
         }
@@ -85,7 +85,7 @@ impl Runs {
 
     fn write_alone(&mut self, partition: u32, key: Field<'_>, value: Field<'_>) -> Result<()> {
         let mut run = self.factory.start(8 + key.len() + value.len(), 1)?;
-        run.push(key, value, false)?;
+        run.push(Entry { key, value, repeats_key: false, copies: 0 })?;
         run.close_segment(partition)?;
         self.written.push(run.finish()?);
         Ok(())
@@ -101,9 +101,7 @@ fn combine(
     let context = runs.factory.context.clone();
     let arena = Arena::new(&context.workspace, arena_bytes)?;
     let mut output = Combined { arena, runs, partition: 0, partition_ends: Vec::new(), records: 0 };
-    let mut input_records = 0;
     for (partition, mut records) in sorted.partitions() {
-        input_records += records.len() as u64;
         output.partition = partition;
         combiner.combine(&mut records, &mut output)?;
         output.partition_ends.push((partition, output.arena.len()));
@@ -111,7 +109,7 @@ fn combine(
     }
     output.spill()?;
     let counters = &mut context.progress.notes().counters;
-    counters.add(Counter::CombineInputRecords, input_records);
+    counters.add(Counter::CombineInputRecords, sorted.len() as u64);
     counters.add(Counter::CombineOutputRecords, output.records);
     Ok(())
 }

@@ -5,8 +5,7 @@ use std::hint::select_unpredictable;
 use anyhow::Result;
 
 use super::code::Code;
-use crate::field::Field;
-use crate::run::{Cursor, RunWriter};
+use crate::run::{Cursor, Entry, RunWriter};
 use crate::{Record, Segment, SortedRecords};
 
 /// Larger reads gain nothing, and push each other out of the cache.
@@ -74,10 +73,25 @@ impl Merge {
         if self.records == 0 { 1.0 } else { self.returned as f32 / self.records as f32 }
     }
 
+    /// Passes over at most `most` of the records that are known to equal the last one returned, and
+    /// says how many that were.
+    #[inline]
+    pub fn take_copies(&mut self, most: usize) -> usize {
+        let Some(cursor) = self.cursors.get_mut(self.winner.segment).filter(|_| self.returned > 0)
+        else {
+            return 0;
+        };
+        let taken = cursor.copies.min(most);
+        cursor.copies -= taken;
+        self.returned += taken as u64;
+        taken
+    }
+
     /// Writes all records as the segment of `partition`.
     pub(crate) fn write_segment(mut self, partition: u32, run: &mut RunWriter) -> Result<()> {
-        while let Some((key, value, repeats_key)) = self.next()? {
-            run.push(key, value, repeats_key)?;
+        while let Some(entry) = self.next()? {
+            run.push(entry)?;
+            self.take_copies(usize::MAX);
         }
         run.close_segment(partition)
     }
@@ -95,7 +109,7 @@ impl Merge {
     }
 
     #[inline(always)]
-    fn next(&mut self) -> Result<Option<(Field<'_>, Field<'_>, bool)>> {
+    fn next(&mut self) -> Result<Option<Entry<'_>>> {
         if self.returned > 0 && self.winner.code != Code::EXHAUSTED {
             self.replace_winner()?;
         }
@@ -104,14 +118,23 @@ impl Merge {
         }
         self.returned += 1;
         let cursor = &self.cursors[self.winner.segment];
-        Ok(Some((cursor.key(), cursor.value(), self.winner.code == Code::SAME)))
+        let repeats_key = self.winner.code == Code::SAME;
+        Ok(Some(Entry {
+            key: cursor.key(),
+            value: cursor.value(),
+            repeats_key,
+            copies: cursor.copies,
+        }))
     }
 
     #[inline(always)]
     fn replace_winner(&mut self) -> Result<()> {
         let segment = self.winner.segment;
         let cursor = &mut self.cursors[segment];
-        let code = if cursor.at_block_end() {
+        let code = if cursor.copies > 0 {
+            cursor.copies -= 1;
+            Code::SAME
+        } else if cursor.at_block_end() {
             cross_block(cursor, &mut self.last_key)?
         } else {
             cursor.advance().map_or(Code::SAME, |(last, key)| Code::after(last, key))
@@ -165,10 +188,6 @@ fn play_tie(cursors: &[Cursor], node: &mut Player, challenger: Player) -> Player
 impl SortedRecords for Merge {
     #[inline(always)]
     fn next_record(&mut self) -> Result<Option<Record<'_>>> {
-        Ok(self.next()?.map(|(key, value, repeats_key)| Record {
-            key: key.bytes(),
-            value: value.bytes(),
-            repeats_key,
-        }))
+        Ok(self.next()?.map(Entry::record))
     }
 }

@@ -1,13 +1,13 @@
 //! Sorting when few keys are distinct: group equal keys by hash, and sort one entry for each.
 //!
 //! Such records often have equal values too, as `word<TAB>1` has. While a key's values equal its
-//! first, they are only counted, and the first record is read again in their place.
+//! first, they are only counted, and stay a count all the way to the reducer.
 
 use anyhow::Result;
 use bytemuck::{Pod, Zeroable};
 use foldhash::fast::RandomState;
 
-use super::{Partitions, REPEATS_KEY, index};
+use super::{COPIES, Partitions, REPEATS_KEY, index};
 use crate::arena::Records;
 use crate::field::Field;
 use crate::key_table::{Head, IN_FLIGHT, KeyTable, Probe, STEP_LEAD};
@@ -30,7 +30,7 @@ struct Group {
     /// The [`short_value`] of all its records so far, or [`VARIED`].
     value: u64,
     first_offset: u32,
-    /// How many records the first stands for.
+    /// How many records after the first are equal to it.
     copies: u32,
 }
 
@@ -140,7 +140,7 @@ impl Groups<'_> {
                 Err(vacant) => {
                     table.insert(vacant, probe, group_count as u32);
                     groups[group_count] =
-                        Group { head: probe.head, value, first_offset: offset, copies: 1 };
+                        Group { head: probe.head, value, first_offset: offset, copies: 0 };
                     self.places[group_count] = 0;
                     group_count += 1;
                 }
@@ -180,12 +180,13 @@ impl Groups<'_> {
                 let offset = entry as u32;
                 let found = table.find(probe, |at| groups[at as usize].first_offset == offset);
                 let number = found.expect("every key was inserted") as usize;
-                let copies = groups[number].copies as usize;
-                self.sorted_offsets[start..start + copies].fill(offset | REPEATS_KEY);
+                let copies = groups[number].copies;
+                let leading = 1 + usize::from(copies > 0);
+                self.sorted_offsets[start + leading - 1] = copies | COPIES;
                 self.sorted_offsets[start] = offset;
-                let members = std::mem::replace(&mut self.places[number], (start + copies) as u32);
-                partitions.extend(index::partition_of(entry), copies + members as usize);
-                start += copies + members as usize;
+                let members = std::mem::replace(&mut self.places[number], (start + leading) as u32);
+                partitions.extend(index::partition_of(entry), leading + members as usize);
+                start += leading + members as usize;
             }
         }
 

@@ -11,12 +11,15 @@ use anyhow::Result;
 use crate::arena::{Arena, Records};
 use crate::field::Field;
 use crate::prefetch::prefetch;
+use crate::run::Entry;
 use crate::{Record, SortedRecords};
 
 /// Set in an offset whose record has the key of the one before it.
 const REPEATS_KEY: u32 = 1 << 31;
-/// An arena's offsets must leave that bit free.
-pub(crate) const MAX_ARENA_BYTES: usize = REPEATS_KEY as usize;
+/// Set in what is no offset, but the number of copies that follow the record before it.
+const COPIES: u32 = 1 << 30;
+/// An arena's offsets must leave those bits free.
+pub(crate) const MAX_ARENA_BYTES: usize = COPIES as usize;
 
 /// An arena's records by partition, then key, then the order in which they were pushed.
 pub(crate) struct Sorted<'a> {
@@ -57,7 +60,12 @@ impl<'a> Sorted<'a> {
             Some(groups) => groups.sort(partition)?,
             None => index::sort_records(records, room, partition)?,
         };
-        Ok(Self { records, offsets: &bytemuck::cast_slice(room)[..records.count], partitions })
+        Ok(Self { records, offsets: bytemuck::cast_slice(room), partitions })
+    }
+
+    /// How many records there are, copies included.
+    pub(crate) fn len(&self) -> usize {
+        self.records.count
     }
 
     /// An upper bound on the length of all keys and values.
@@ -68,47 +76,56 @@ impl<'a> Sorted<'a> {
     /// Each partition that has records, and those records.
     pub(crate) fn partitions(&self) -> impl ExactSizeIterator<Item = (u32, InOrder<'a>)> {
         self.partitions.0.iter().map(|(partition, range)| {
-            (*partition, InOrder { records: self.records, offsets: &self.offsets[range.clone()] })
+            let offsets = &self.offsets[range.clone()];
+            (*partition, InOrder { records: self.records, offsets, lent: None })
         })
     }
 }
 
-/// The records of one partition: key, value, and whether the key repeats.
+/// The records of one partition.
 pub(crate) struct InOrder<'a> {
     records: Records<'a>,
     offsets: &'a [u32],
+    /// What [`SortedRecords::next_record`] gave last, with the copies that are still to come.
+    lent: Option<Entry<'a>>,
 }
 
 impl<'a> Iterator for InOrder<'a> {
-    type Item = (Field<'a>, Field<'a>, bool);
+    type Item = Entry<'a>;
 
     #[inline(always)]
-    fn next(&mut self) -> Option<Self::Item> {
+    fn next(&mut self) -> Option<Entry<'a>> {
         const LOOKAHEAD: usize = 16;
-        if let Some(ahead) = self.offsets.get(LOOKAHEAD) {
-            let ahead = (ahead & !REPEATS_KEY) as usize;
-            prefetch(self.records.bytes, ahead);
-            prefetch(self.records.bytes, ahead + 56);
-            prefetch(self.records.bytes, ahead + 112);
-        }
+        let prefetch_ahead = |offsets: &[u32]| {
+            if let Some(ahead) = offsets.get(LOOKAHEAD) {
+                let ahead = (ahead & !(REPEATS_KEY | COPIES)) as usize;
+                prefetch(self.records.bytes, ahead);
+                prefetch(self.records.bytes, ahead + 56);
+                prefetch(self.records.bytes, ahead + 112);
+            }
+        };
+        prefetch_ahead(self.offsets);
         let offset = self.offsets.split_off_first()?;
+        let mut copies = 0;
+        if let [next, rest @ ..] = self.offsets
+            && next & COPIES != 0
+        {
+            prefetch_ahead(self.offsets);
+            (copies, self.offsets) = ((next & !COPIES) as usize, rest);
+        }
         let (key, value) = self.records.get(offset & !REPEATS_KEY);
-        Some((key, value, offset & REPEATS_KEY != 0))
-    }
-
-    fn size_hint(&self) -> (usize, Option<usize>) {
-        (self.offsets.len(), Some(self.offsets.len()))
+        Some(Entry { key, value, repeats_key: offset & REPEATS_KEY != 0, copies })
     }
 }
 
-impl ExactSizeIterator for InOrder<'_> {}
-
 impl SortedRecords for InOrder<'_> {
     fn next_record(&mut self) -> Result<Option<Record<'_>>> {
-        Ok(self.next().map(|(key, value, repeats_key)| Record {
-            key: key.bytes(),
-            value: value.bytes(),
-            repeats_key,
-        }))
+        self.lent = match self.lent {
+            Some(last @ Entry { copies: 1.., .. }) => {
+                Some(Entry { repeats_key: true, copies: last.copies - 1, ..last })
+            }
+            _ => self.next(),
+        };
+        Ok(self.lent.map(Entry::record))
     }
 }

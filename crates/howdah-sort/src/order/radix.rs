@@ -2,8 +2,8 @@
 
 /// At or below this many entries, comparisons are cheaper than a pass.
 const SMALL: usize = 24;
-/// The counts and the heads of all buckets stay in the cache.
-const MAX_DIGIT_BITS: u32 = 12;
+/// Two key bytes and a bit of the partition. Text fills few of so many buckets.
+const MAX_DIGIT_BITS: u32 = 17;
 
 /// Sorts `entries`, whose low 32 bits already ascend. `scratch` is as long as they are.
 pub(super) fn sort(entries: &mut [u128], scratch: &mut [u128]) {
@@ -27,7 +27,7 @@ fn sort_between(from: &mut [u128], other: &mut [u128], into_other: bool) {
 
     // Bits that all entries share are skipped.
     let top = 32 + u128::BITS - differing_bits.leading_zeros();
-    let bits = (from.len().ilog2() + 1).min(MAX_DIGIT_BITS).min(top - 32);
+    let bits = (from.len().ilog2() + 2).min(MAX_DIGIT_BITS).min(top - 32);
     // One 64-bit window holds the digit, and shifts more cheaply than the whole entry.
     let (shift, mask) = (top - bits, (1 << bits) - 1);
     if shift >= 64 {
@@ -49,14 +49,24 @@ fn distribute(
     let digit = |entry| digit(entry) as usize;
     let mut heads = vec![0u32; 1 << bits];
     from.iter().for_each(|&entry| heads[digit(entry)] += 1);
-    let mut total = 0;
+    let (mut total, mut largest) = (0, 0);
     for head in &mut heads {
+        largest = largest.max(*head);
         total += std::mem::replace(head, total);
     }
     for &entry in &*from {
         let head = &mut heads[digit(entry)];
         other[*head as usize] = entry;
         *head += 1;
+    }
+
+    if largest as usize <= SMALL {
+        // Each entry is near its place, and one loop costs less than one for each bucket.
+        if into_other {
+            return insertion_sort(other);
+        }
+        from.copy_from_slice(other);
+        return insertion_sort(from);
     }
 
     // Empty buckets are dropped first, with no branch to mispredict.
@@ -76,6 +86,17 @@ fn distribute(
             sort_between(bucket, spare, !into_other);
         }
         start = end;
+    }
+}
+
+fn insertion_sort(entries: &mut [u128]) {
+    for next in 1..entries.len() {
+        let (entry, mut at) = (entries[next], next);
+        while at > 0 && entry < entries[at - 1] {
+            entries[at] = entries[at - 1];
+            at -= 1;
+        }
+        entries[at] = entry;
     }
 }
 

@@ -23,6 +23,8 @@ pub(crate) struct Cursor {
     /// The end of the value, which is the start of the next record or block.
     next: usize,
     block_end: usize,
+    /// How many equal records follow this one. They must be taken before the cursor moves.
+    pub(crate) copies: usize,
     file: Option<Box<Unread>>,
 }
 
@@ -47,7 +49,8 @@ impl Cursor {
                 (Bytes::new(), Some(Box::new(Unread { spill, range, buffer_bytes, cached_from })))
             }
         };
-        Self { window, key_start: 0, key_len: 0, value_start: 0, next: 0, block_end: 0, file }
+        let (key_start, key_len, value_start, next, block_end, copies) = Default::default();
+        Self { window, key_start, key_len, value_start, next, block_end, copies, file }
     }
 
     #[inline(always)]
@@ -69,8 +72,12 @@ impl Cursor {
     #[inline(always)]
     pub(crate) fn advance(&mut self) -> Option<(Field<'_>, Field<'_>)> {
         let window = &*self.window;
-        let (key_mark, at) = get_varint(window, self.next);
-        let (value_len, at) = get_varint(window, at);
+        let (mark, at) = get_varint(window, self.next);
+        let (value_len, mut at) = get_varint(window, at);
+        if mark & 1 != 0 {
+            (self.copies, at) = get_varint(window, at);
+        }
+        let key_mark = mark >> 1;
         if key_mark == 0 {
             (self.value_start, self.next) = (at, at + value_len);
             return None;

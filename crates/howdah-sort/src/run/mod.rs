@@ -5,10 +5,11 @@
 //!
 //! ```text
 //! block:  | length: u32 | CRC-32: u32 | record | record | ...
-//! record: | key length + 1: varint | value length: varint | key | value |
+//! record: | mark: varint | value length: varint | copies: varint, if any | key | value |
 //! ```
 //!
-//! A record with the key of the one before it in its block has 0 in place of the key. Blocks that
+//! The mark's lowest bit says whether copies follow the record. The rest is the key's length plus
+//! one, or 0 if it is left out because the record before it in the block has it too. Blocks that
 //! never leave memory have no checksum. Runs last no longer than their job, so the format has no
 //! version.
 
@@ -22,7 +23,27 @@ use bytes::Bytes;
 pub(crate) use cursor::Cursor;
 pub(crate) use writer::{RunFactory, RunWriter};
 
+use crate::Record;
+use crate::field::Field;
+
 const BLOCK_HEADER_BYTES: usize = 8;
+
+/// A record of a run.
+#[derive(Clone, Copy)]
+pub(crate) struct Entry<'a> {
+    pub(crate) key: Field<'a>,
+    pub(crate) value: Field<'a>,
+    pub(crate) repeats_key: bool,
+    /// How many equal records follow it.
+    pub(crate) copies: usize,
+}
+
+impl<'a> Entry<'a> {
+    #[inline(always)]
+    pub(crate) fn record(self) -> Record<'a> {
+        Record { key: self.key.bytes(), value: self.value.bytes(), repeats_key: self.repeats_key }
+    }
+}
 
 #[derive(Clone)]
 enum Storage {

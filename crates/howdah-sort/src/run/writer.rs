@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use bytes::Bytes;
 use howdah_job::{Counter, Progress, Reservation};
 
-use super::{BLOCK_HEADER_BYTES, Extent, Run, SpillFile, Storage};
+use super::{BLOCK_HEADER_BYTES, Entry, Extent, Run, SpillFile, Storage};
 use crate::SortContext;
 use crate::field::{Field, OVERREACH_BYTES};
 use crate::pages::Growing;
@@ -17,8 +17,8 @@ use crate::pages::Growing;
 const BLOCK_BYTES: usize = 32 << 10;
 /// A larger run gets pages of its own, which return to the system when it is dropped.
 const MAX_HEAP_BYTES: usize = 1 << 20;
-/// Two varints of 32 bits.
-const MAX_RECORD_HEADER_BYTES: usize = 10;
+/// Three varints of up to 35 bits.
+const MAX_RECORD_HEADER_BYTES: usize = 15;
 
 /// Starts the runs of one attempt, and numbers its spill files.
 pub(crate) struct RunFactory {
@@ -131,17 +131,18 @@ impl RunWriter {
 
     /// Appends a record to the open segment.
     #[inline(always)]
-    pub(crate) fn push(&mut self, key: Field<'_>, value: Field<'_>, repeats: bool) -> Result<()> {
-        self.segment.records += 1;
+    pub(crate) fn push(&mut self, entry: Entry<'_>) -> Result<()> {
+        let Entry { key, value, copies, .. } = entry;
+        self.segment.records += 1 + copies as u64;
         // A block's first record always brings its key.
-        let repeats = repeats && self.end > self.block_start + BLOCK_HEADER_BYTES;
+        let repeats = entry.repeats_key && self.end > self.block_start + BLOCK_HEADER_BYTES;
         let bytes = MAX_RECORD_HEADER_BYTES + if repeats { 0 } else { key.len() } + value.len();
         if self.end + bytes > self.block_start + BLOCK_BYTES {
-            return self.push_to_new_block(key, value);
+            return self.push_to_new_block(key, value, copies);
         }
         let out = self.buffer.bytes_mut();
-        let mut at = put_varint(out, self.end, if repeats { 0 } else { key.len() + 1 });
-        at = put_varint(out, at, value.len());
+        let key_mark = if repeats { 0 } else { key.len() + 1 };
+        let mut at = put_header(out, self.end, key_mark, value.len(), copies);
         if !repeats {
             at = key.copy_to(out, at);
         }
@@ -150,11 +151,10 @@ impl RunWriter {
     }
 
     #[inline(never)]
-    fn push_to_new_block(&mut self, key: Field<'_>, value: Field<'_>) -> Result<()> {
+    fn push_to_new_block(&mut self, key: Field<'_>, value: Field<'_>, copies: usize) -> Result<()> {
         self.close_block(&[])?;
         let out = self.buffer.bytes_mut();
-        let at = put_varint(out, self.end, key.len() + 1);
-        self.end = put_varint(out, at, value.len());
+        self.end = put_header(out, self.end, key.len() + 1, value.len(), copies);
         let is_large = MAX_RECORD_HEADER_BYTES + key.len() + value.len() > BLOCK_BYTES;
         if is_large && matches!(self.target, Target::File(..)) {
             return self.close_block(&[key.bytes(), value.bytes()]);
@@ -243,6 +243,19 @@ impl RunWriter {
         };
         Ok(Run { storage, index: self.index })
     }
+}
+
+#[inline(always)]
+fn put_header(
+    out: &mut [u8],
+    at: usize,
+    key_mark: usize,
+    value_len: usize,
+    copies: usize,
+) -> usize {
+    let at = put_varint(out, at, key_mark << 1 | usize::from(copies > 0));
+    let at = put_varint(out, at, value_len);
+    if copies > 0 { put_varint(out, at, copies) } else { at }
 }
 
 #[inline(always)]

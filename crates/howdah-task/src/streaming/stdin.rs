@@ -56,7 +56,11 @@ impl<'a> Feed<'a> {
             }
             Some(Source::Sorted(records)) => {
                 while let Some(record) = records.next_record()? {
+                    let start = block.len;
                     encoder.encode(record.key, record.value, block);
+                    // At most a block of them, without a division.
+                    let room = self.block_bytes >> ((block.len - start).ilog2() + 1);
+                    block.repeat(start, records.take_copies(room));
                     if block.len >= self.block_bytes {
                         return Ok(());
                     }
@@ -148,6 +152,20 @@ impl Block {
         }
         room[0] = b'\n';
         self.len = end;
+    }
+
+    /// Appends `copies` of the bytes from `start` on.
+    #[inline(always)]
+    fn repeat(&mut self, start: usize, copies: usize) {
+        let end = self.len + copies * (self.len - start);
+        if end > self.bytes.len() {
+            self.grow(end);
+        }
+        while self.len < end {
+            let bytes = (self.len - start).min(end - self.len);
+            self.bytes.copy_within(start..start + bytes, self.len);
+            self.len += bytes;
+        }
     }
 
     #[cold]
