@@ -56,6 +56,8 @@ impl FileSystem for LocalFileSystem {
         if start > 0 {
             file.seek(SeekFrom::Start(start)).with_context(failed)?;
         }
+        // Only a hint, which doubles how far the kernel reads ahead.
+        _ = rustix::fs::fadvise(&file, 0, None, Advice::Sequential);
         Ok(Box::new(Reader { file, location: location.clone() }))
     }
 

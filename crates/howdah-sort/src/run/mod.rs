@@ -132,8 +132,8 @@ pub(crate) struct Load {
 }
 
 impl Load {
-    /// Smaller reads spend more time seeking than reading.
-    const MIN_READ_BYTES: u64 = 64 << 10;
+    /// One block. Reads this small, announced ahead, still cost less than another merge pass.
+    const MIN_READ_BYTES: u64 = 32 << 10;
 
     fn of(storage: &Storage, extent: &Extent) -> Self {
         let buffer_bytes = match storage {
