@@ -1,6 +1,7 @@
 //! The `howdah` command. Linked as `hadoop` or `mapred`, it takes the same words.
 
 mod examples;
+mod fs;
 mod jar;
 mod streaming;
 
@@ -46,6 +47,7 @@ fn run() -> Result<ExitCode> {
     match command.as_str() {
         "streaming" => streaming::run(args),
         "examples" => Ok(examples::run(args.to_vec())),
+        "fs" | "dfs" => fs::run(args),
         "jar" => jar::run(args),
         "version" => print(&format!("Hadoop {HADOOP_VERSION}\nThis is Howdah {VERSION}.\n")),
         "--version" | "-version" | "-V" => print(&format!("howdah {VERSION}\n")),

@@ -42,6 +42,8 @@ fn check(script: &Path) -> Result<(), Failed> {
         .current_dir(work)
         .env("PATH", format!("{}:{}", bin.display(), env::var("PATH")?))
         .env("BASH_ENV", Path::new(HOME).join("lib.sh"))
+        .env("DATA", Path::new(HOME).join("data"))
+        .env_remove("HADOOP_CONF_DIR")
         .env("XDG_STATE_HOME", state)
         .env("LC_ALL", "C.UTF-8")
         .stdin(Stdio::null())

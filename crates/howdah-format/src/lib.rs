@@ -1,7 +1,7 @@
 //! Splits, record readers, record writers and codecs.
 
 mod batch;
-mod codec;
+pub mod codec;
 mod format;
 mod input_file;
 mod kind;
@@ -10,10 +10,13 @@ mod listing;
 mod mask;
 mod output_file;
 mod read_ahead;
+pub mod sequence_file;
 mod split;
 mod text_input;
 mod text_output;
+pub mod typed_bytes;
 mod words;
+pub mod writable;
 
 pub use batch::{Batch, BatchBuf, RecordSink, Span};
 pub use format::{
@@ -22,9 +25,9 @@ pub use format::{
 pub use input_file::InputFile;
 pub use kind::{CustomKind, Kind, Kinds, Scalar, hash_bytes, write_java_double};
 pub use line_buffer::{KeyCut, LineBuffer};
-pub use listing::{SplitRule, file_splits};
+pub use listing::{SplitRule, file_splits, stored_splits};
 pub use output_file::OutputFile;
 pub use split::{FileRange, Split, SplitSource};
-pub use text_input::input_format;
+pub use text_input::{input_format, input_kinds};
 pub use text_output::output_format;
 pub use words::{Words, words};

@@ -36,6 +36,15 @@ table! {
         "textinputformat.record.delimiter" as RECORD_DELIMITER;
         "mapreduce.input.keyvaluelinerecordreader.key.value.separator" as KEY_VALUE_SEPARATOR,
             was "key.value.separator.in.input.line";
+        "mapreduce.input.lineinputformat.linespermap" as LINES_PER_MAP,
+            was "mapred.line.input.format.linespermap";
+        "mapreduce.input.fileinputformat.input.dir.nonrecursive.ignore.subdirs" as IGNORE_SUBFOLDERS;
+        "stream.recordreader.class" as RECORD_READER;
+        "stream.recordreader.begin" as RECORD_BEGIN;
+        "stream.recordreader.end" as RECORD_END;
+        "stream.recordreader.maxrec" as RECORD_MAX;
+        "stream.recordreader.lookahead" as RECORD_LOOKAHEAD;
+        "stream.recordreader.slowmatch" as RECORD_SLOW_MATCH;
         "mapreduce.output.fileoutputformat.outputdir" as OUTPUT_DIR, was "mapred.output.dir";
         "mapred.output.format.class" as OUTPUT_FORMAT;
         "mapreduce.output.textoutputformat.separator" as OUTPUT_SEPARATOR,
@@ -44,6 +53,14 @@ table! {
             was "mapred.output.compress";
         "mapreduce.output.fileoutputformat.compress.codec" as OUTPUT_CODEC,
             was "mapred.output.compression.codec";
+        "mapreduce.output.fileoutputformat.compress.type" as OUTPUT_COMPRESSION_TYPE,
+            was "mapred.output.compression.type";
+        "io.seqfile.compress.blocksize" as SEQUENCE_BLOCK_SIZE;
+        "mapreduce.map.output.compress" as MAP_OUTPUT_COMPRESS, was "mapred.compress.map.output";
+        "mapreduce.map.output.compress.codec" as MAP_OUTPUT_CODEC,
+            was "mapred.map.output.compression.codec";
+        "howdah.output.overwrite" as OUTPUT_OVERWRITE;
+        "howdah.output.trailing.separator" as TRAILING_SEPARATOR;
         "howdah.output.lazy" as OUTPUT_LAZY;
         "howdah.output.sync" as OUTPUT_SYNC;
         "mapreduce.fileoutputcommitter.marksuccessfuljobs" as SUCCESS_MARKER;
@@ -65,6 +82,8 @@ table! {
             was "mapred.text.key.comparator.options";
         "mapreduce.map.output.key.field.separator" as KEY_FIELD_SEPARATOR,
             was "map.output.key.field.separator";
+        "howdah.partition.command" as PARTITION_COMMAND;
+        "mapreduce.totalorderpartitioner.path" as PARTITION_FILE, was "total.order.partitioner.path";
         "howdah.total.order" as TOTAL_ORDER;
         "mapreduce.map.maxattempts" as MAP_ATTEMPTS, was "mapred.map.max.attempts";
         "mapreduce.reduce.maxattempts" as REDUCE_ATTEMPTS, was "mapred.reduce.max.attempts";
@@ -97,6 +116,9 @@ table! {
         "stream.num.reduce.output.key.fields" as REDUCE_KEY_FIELDS;
         "stream.map.input.ignoreKey" as IGNORE_KEY;
         "howdah.streaming.env" as COMMAND_ENV;
+        "mapred.child.env" as CHILD_ENV;
+        "mapreduce.map.env" as MAP_ENV, was "mapred.map.child.env";
+        "mapreduce.reduce.env" as REDUCE_ENV, was "mapred.reduce.child.env";
         "stream.addenvironment" as ADDED_ENV;
         "stream.jobconf.truncate.limit" as ENV_VALUE_LIMIT;
         "stream.stderr.reporter.prefix" as REPORTER_PREFIX;
@@ -168,22 +190,17 @@ table! {
         "dfs.blocksize", was "dfs.block.size";
         "dfs.replication";
     }
-    Standing::NoEffect("map output is not compressed") => {
-        "mapreduce.map.output.compress", was "mapred.compress.map.output", unless "false";
-        "mapreduce.map.output.compress.codec", was "mapred.map.output.compression.codec";
-    }
     Standing::NoEffect("the types of keys and values follow from the mapper and reducer") => {
         "mapreduce.map.output.key.class", was "mapred.mapoutput.key.class";
         "mapreduce.map.output.value.class", was "mapred.mapoutput.value.class";
         "mapreduce.job.output.key.class", was "mapred.output.key.class";
         "mapreduce.job.output.value.class", was "mapred.output.value.class";
     }
-    Standing::NoEffect("no format that Howdah has uses it") => {
-        "mapreduce.output.fileoutputformat.compress.type", was "mapred.output.compression.type";
-        "mapreduce.input.lineinputformat.linespermap", was "mapred.line.input.format.linespermap";
-    }
     Standing::NoEffect("Howdah always works this out itself") => {
         "mapreduce.map.combine.minspills", was "min.num.spills.for.combine";
+        "mapreduce.totalorderpartitioner.naturalorder", was "total.order.partitioner.natural.order";
+        "mapreduce.input.fileinputformat.split.minsize.per.node", was "mapred.min.split.size.per.node";
+        "mapreduce.input.fileinputformat.split.minsize.per.rack", was "mapred.min.split.size.per.rack";
         "mapreduce.fileoutputcommitter.algorithm.version";
         "mapreduce.job.cache.symlink.create", was "mapred.create.symlink";
         "mapreduce.job.counters.max", was "mapreduce.job.counters.limit";
@@ -201,14 +218,6 @@ table! {
         "mapreduce.job.output.group.comparator.class", was "mapred.output.value.groupfn.class";
         "mapreduce.job.combiner.group.comparator.class";
     }
-    Standing::Refused("use --total-order, which finds the cut points itself") => {
-        "mapreduce.totalorderpartitioner.path", was "total.order.partitioner.path";
-    }
-    Standing::Refused("use -cmdenv NAME=VALUE") => {
-        "mapred.child.env";
-        "mapreduce.map.env", was "mapred.map.child.env";
-        "mapreduce.reduce.env", was "mapred.reduce.child.env";
-    }
     Standing::Refused(
         "use -mapper, -combiner, -reducer, -partitioner, -inputformat or -outputformat"
     ) => {
@@ -223,11 +232,7 @@ table! {
         "mapreduce.input.pathFilter.class", was "mapred.input.pathFilter.class";
         "mapred.output.committer.class";
         "mapred.map.runner.class";
-        "stream.recordreader.class" as RECORD_READER;
         "stream.io.identifier.resolver.class";
-    }
-    Standing::Refused("name the files with a glob, or read folders with input.dir.recursive") => {
-        "mapreduce.input.fileinputformat.input.dir.nonrecursive.ignore.subdirs", unless "false";
     }
     Standing::Refused("rename the files after the job") => {
         "mapreduce.output.basename", unless "part";

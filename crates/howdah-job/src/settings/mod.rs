@@ -13,13 +13,13 @@ mod streaming;
 
 pub use cache::{CacheEntry, CacheSettings};
 pub use fields::{FieldList, FieldSelection};
-pub use input::{InputFormatClass, InputSettings};
+pub use input::*;
 pub use key_fields::{KeyField, KeyFields};
-pub use output::{Codec, OutputFormatClass, OutputSettings};
+pub use output::*;
 pub use scheduling::{FailureLimits, ResourceSettings, SchedulingSettings};
-pub use shuffle::{CollectorClass, ComparatorClass, PartitionerClass, ShuffleSettings};
+pub use shuffle::*;
 pub use step::{BuiltInMapper, BuiltInReducer, Step, split_command};
-pub use streaming::{CommandInput, CommandOutput, IoMode, StreamingSettings};
+pub use streaming::*;
 
 use self::reader::Reader;
 use crate::{Properties, property, standing};
