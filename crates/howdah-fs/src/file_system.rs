@@ -94,6 +94,10 @@ pub trait FileSystem: Send + Sync {
 
     /// Moves the folder `staged` to `destination` in one step, unless something is there already.
     fn publish(&self, staged: &Location, destination: &Location) -> Result<()>;
+
+    /// As `publish`, but a folder at `destination` trades places with `staged`, in one step where
+    /// the system can. So the old folder ends up at `staged`.
+    fn replace(&self, staged: &Location, destination: &Location) -> Result<()>;
 }
 
 /// The file systems that a job can reach. Cheap to clone.
