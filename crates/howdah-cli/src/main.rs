@@ -9,7 +9,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
-use howdah_job::UsageError;
+use howdah_job::{UsageError, nearest};
 use howdah_runtime::{GenericOptions, report_exit};
 
 /// The release of Hadoop whose behaviour Howdah follows.
@@ -26,7 +26,9 @@ Commands:
                 howdah streaming -input logs -output hits -mapper 'cut -f1' -reducer 'uniq -c'
   examples    Run a job that comes with Howdah
                 howdah examples wordcount books counts
-  jar         Hadoop's spelling of those two; the jar need not exist
+  fs          List, read, copy and remove files, as `hadoop fs` does
+                howdah fs -cat 'hits/part-*'
+  jar         Hadoop's spelling of streaming and examples; the jar need not exist
                 howdah jar hadoop-streaming.jar -input logs -output sorted -mapper cat
   version     Name the release of Hadoop that Howdah follows; --version gives Howdah's own
                 howdah version
@@ -52,7 +54,14 @@ fn run() -> Result<ExitCode> {
         "version" => print(&format!("Hadoop {HADOOP_VERSION}\nThis is Howdah {VERSION}.\n")),
         "--version" | "-version" | "-V" => print(&format!("howdah {VERSION}\n")),
         word if word == "help" || asks_for_help(word) => print(HELP),
-        _ => bail!(UsageError(format!("{command:?} is not a command; `howdah --help` lists them"))),
+        "--config" => bail!(UsageError("--config is not supported: set HADOOP_CONF_DIR".into())),
+        _ => {
+            let advice = match nearest(command, ["streaming", "examples", "version"]) {
+                Some(name) => format!("did you mean {name}?"),
+                None => "`howdah --help` lists them".to_owned(),
+            };
+            bail!(UsageError(format!("{command:?} is not a command; {advice}")))
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::thread::sleep;
@@ -36,6 +37,7 @@ impl Sandbox {
         command
             .args(line.split_whitespace())
             .current_dir(&self.work)
+            .env_remove("HADOOP_CONF_DIR")
             .env("TMPDIR", self.temp.path());
         command
     }
@@ -48,6 +50,15 @@ impl Sandbox {
         paths
     }
 
+    fn write(&self, name: &str, text: &str) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), text).unwrap();
+    }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
     /// The command must exit with `status`, name every cause, and leave nothing behind.
     #[track_caller]
     fn assert_fails(&self, command: &mut Command, status: i32, causes: &[&str]) {
@@ -58,6 +69,19 @@ impl Sandbox {
         assert!(causes.iter().all(|cause| log.contains(cause)), "{causes:?} should be in: {log}");
         assert_eq!(self.files(), before);
     }
+}
+
+/// Runs a command that must succeed, and returns the warnings in its log.
+#[track_caller]
+fn warnings_of(command: &mut Command) -> Vec<String> {
+    let output = command.output().unwrap();
+    let log = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{log}");
+    log.lines().filter(|line| line.contains(" WARN ")).map(str::to_owned).collect()
+}
+
+fn configuration(body: &str) -> String {
+    format!("<configuration xmlns:xi='http://www.w3.org/2001/XInclude'>{body}</configuration>")
 }
 
 #[test]
@@ -93,7 +117,15 @@ fn a_bad_command_line_is_bad_usage() {
 fn a_bad_option_is_bad_usage() {
     let sandbox = Sandbox::new();
     for (option, cause) in [
-        ("-maper cat", "\"-maper\" is not an option"),
+        ("-maper cat", "\"-maper\" is not an option; did you mean -mapper?"),
+        ("--overwirte", "did you mean --overwrite?"),
+        ("--sort-by 2,2", "add -mapper cat"),
+        ("-mapper cat --sort-by 2,2x", "--sort-by: at"),
+        ("-mapper cat --key-fields 1 --sort-by 2,2", "give --key-fields 2"),
+        ("-mapper cat --key-fields 2 -D stream.num.map.output.key.fields=3", "contradicts"),
+        ("-mapper cat --partition-by 1,1 -partitioner HashPartitioner", "contradicts"),
+        ("--separator , -D mapred.textoutputformat.separator=;", "contradicts"),
+        ("-fs hdfs://name", "file:///PATH"),
         ("-mapper", "-mapper needs a value"),
         ("-mapper com.example.Mapper", "no such built-in"),
         ("-numReduceTasks many", "-numReduceTasks"),
@@ -148,6 +180,127 @@ fn a_failing_command_is_reported_with_its_last_words() {
         FAILED,
         &["in.txt", "status: 3", "out of cheese"],
     );
+}
+
+#[test]
+fn a_failures_report_does_not_join_the_counters() {
+    let line = "streaming -input in.txt -output out -mapper false";
+    let log = String::from_utf8(Sandbox::new().howdah(line).output().unwrap().stderr).unwrap();
+    let after_counters = log.split_once("Counters: ").unwrap().1;
+    let next = after_counters.lines().skip(1).find(|line| !line.starts_with('\t')).unwrap();
+    assert!(next.ends_with("ERROR mapreduce.Job: Job not successful!"), "{log}");
+}
+
+#[test]
+fn slips_get_a_warning_that_says_what_to_type() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.howdah(
+        r"streaming -input in.txt -output out -D mapred.reduce.task=2
+          -D stream.map.output.field.separator=\t -mapper",
+    );
+    let warnings = warnings_of(command.arg("echo a | sort")).join("\n");
+    for advice in ["did you mean mapred.reduce.tasks?", r"$'\t'", "bash -c 'echo a | sort'"] {
+        assert!(warnings.contains(advice), "{warnings}");
+    }
+}
+
+#[test]
+fn the_site_lies_beneath_the_options_and_gives_no_warning() {
+    let sandbox = Sandbox::new();
+    let core = "<property name='fs.defaultFS' value='hdfs://name'/>\
+        <property name='hadoop.security.authentication' value='simple'/>\
+        <xi:include href='more/reduces.xml'/>\
+        <xi:include href='absent.xml'><xi:fallback/></xi:include>";
+    let mapred = "<property name='mapreduce.framework.name' value='yarn'/>\
+        <property name='mapred.local.dir' value='${hadoop.tmp.dir}/a,/data/b'/>\
+        <property name='mapred.output.compression.codec' value='com.example.LzoCodec'/>\
+        <property name='mapred.textoutputformat.separator' value=';' final='true'/>";
+    sandbox.write("site/core-site.xml", &configuration(core));
+    sandbox.write("site/more/reduces.xml", "<property name='mapred.reduce.tasks' value='3'/>");
+    sandbox.write("site/mapred-site.xml", &configuration(mapred));
+    let job = |options: &str| {
+        let input = sandbox.path("in.txt");
+        let line = format!("streaming -mapper cat -input file://{} {options}", input.display());
+        let mut command = sandbox.howdah(&line);
+        command.env("HADOOP_CONF_DIR", "site");
+        command
+    };
+
+    sandbox.assert_fails(&mut job("-output out"), BAD_USAGE, &["hdfs://name", "HADOOP_CONF_DIR"]);
+    let output = format!("-output file://{}", sandbox.path("three").display());
+    assert_eq!(warnings_of(&mut job(&output)), [""; 0]);
+    assert!(sandbox.path("three/part-00002").exists());
+
+    let own =
+        "-output one -fs local -D mapred.reduce.tasks=1 -D mapred.textoutputformat.separator=,";
+    assert!(matches!(&warnings_of(&mut job(own))[..], [only] if only.contains("<final>")));
+    assert_eq!(sandbox.read("one/part-00000"), "a;\nb;\n");
+}
+
+#[test]
+fn files_that_include_each_other_are_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.xml", &configuration("<xi:include href='b.xml'/>"));
+    sandbox.write("b.xml", &configuration("<xi:include href='a.xml'/>"));
+    let mut command = sandbox.howdah("streaming -input in.txt -output out -conf a.xml");
+    sandbox.assert_fails(&mut command, BAD_USAGE, &["include each other"]);
+}
+
+#[test]
+fn short_forms_make_a_secondary_sort() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.txt", "a,9,x\nb,1,y\na,10,z\nb,2\n");
+    let line = "streaming -input in.txt -output out -mapper cat -reducer cat -numReduceTasks 2
+        --separator , --partition-by 1,1 --sort-by -k1,1 -k2,2nr --no-trailing-tab";
+    assert_eq!(warnings_of(&mut sandbox.howdah(line)), [""; 0]);
+    assert_eq!(sandbox.read("out/part-00000"), "b,2\nb,1,y\n");
+    assert_eq!(sandbox.read("out/part-00001"), "a,10,z\na,9,x\n");
+}
+
+#[test]
+fn a_partitioners_script_is_shipped() {
+    let sandbox = Sandbox::new();
+    sandbox.write("part.sh", "sed 's/a/0/; s/b/1/'");
+    let line = "streaming -input in.txt -output out -mapper cat -numReduceTasks 2 -partitioner";
+    warnings_of(sandbox.howdah(line).arg("sh part.sh"));
+    assert_eq!(sandbox.read("out/part-00001"), "b\t\n");
+}
+
+#[test]
+fn only_a_whole_output_overwrites_the_old_one() {
+    let sandbox = Sandbox::new();
+    sandbox.write("out/old", "old");
+    let line = "streaming -input in.txt -output out --overwrite -numReduceTasks auto -mapper";
+    sandbox.assert_fails(sandbox.howdah(line).arg("false"), FAILED, &[]);
+    assert_eq!(sandbox.read("out/old"), "old");
+
+    let before = sandbox.files();
+    warnings_of(sandbox.howdah(line).arg("cat"));
+    assert_eq!(sandbox.read("out/part-00000"), "a\t\nb\t\n");
+    assert!(!sandbox.path("out/old").exists());
+    assert_eq!(sandbox.files(), before);
+}
+
+#[test]
+fn overwrite_spares_what_is_not_an_old_output() {
+    let sandbox = Sandbox::new();
+    sandbox.write("data/day/a.txt", "a\n");
+    sandbox.write("users/me/notes", "");
+    fs::create_dir(sandbox.path("links")).unwrap();
+    symlink("../data/day/a.txt", sandbox.path("links/a.txt")).unwrap();
+    for (paths, cause) in [
+        ("-input data/day -output data/day", "holds the input"),
+        ("-input data/*/* -output data", "holds the input"),
+        ("-input links -output data", "holds the input"),
+        ("-input links/a.txt -output links", "holds the input"),
+        ("-input in.txt -files data/day/a.txt -output data", "holds the input"),
+        ("-input data/day -output in.txt", "not a folder"),
+        ("-input in.txt -output .", "current folder"),
+        ("-input in.txt -output users", "home folder"),
+    ] {
+        let mut command = sandbox.howdah(&format!("streaming --overwrite {paths}"));
+        sandbox.assert_fails(command.env("HOME", sandbox.path("users/me")), BAD_USAGE, &[cause]);
+    }
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod counters;
 mod error;
 mod ids;
 mod memory;
+mod mistakes;
 mod progress;
 mod properties;
 pub mod property;
@@ -17,6 +18,7 @@ pub use ids::{AttemptId, JobId, TaskId, TaskKind};
 pub use memory::{
     MIN_MEMORY_BYTES, MemoryPlan, MemoryPool, RecordTooLarge, Reservation, TaskMemory,
 };
+pub use mistakes::nearest;
 pub use progress::{Notes, Phase, Progress};
 pub use properties::Properties;
 pub use settings::*;

@@ -1,7 +1,7 @@
 //! A job's settings as text: everything that a tracker must be told about it.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +17,12 @@ const MAX_EXPANDED_BYTES: usize = 16 << 20;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Properties {
     values: BTreeMap<String, String>,
+    /// The names whose values come from the site's files, and not from the job's author.
+    from_site: BTreeSet<String>,
+    /// The names that a file marked `<final>`.
+    finals: BTreeSet<String>,
+    /// The final names that something then tried to change.
+    overruled: BTreeSet<String>,
 }
 
 impl Properties {
@@ -25,9 +31,42 @@ impl Properties {
         Self::default()
     }
 
-    /// Sets a property, replacing what it had under any of its names.
+    /// Sets a property, replacing what it had under any of its names, unless it is final.
     pub fn set(&mut self, name: &str, value: impl Into<String>) {
-        self.values.insert(current_name(name.trim()).to_owned(), value.into());
+        let (name, value) = (current_name(name.trim()), value.into());
+        if !self.finals.contains(name) {
+            self.from_site.remove(name);
+            self.values.insert(name.to_owned(), value);
+        } else if self.written(name).unwrap_or_default() != value {
+            self.overruled.insert(name.to_owned());
+        }
+    }
+
+    /// Replaces a value with what it stands for on this run, even if it is final.
+    pub fn resolve(&mut self, name: &str, value: impl Into<String>) {
+        self.values.insert(current_name(name).to_owned(), value.into());
+    }
+
+    /// Keeps a property as it is from now on.
+    pub(crate) fn make_final(&mut self, name: &str) {
+        self.finals.insert(current_name(name.trim()).to_owned());
+    }
+
+    /// The final properties that something tried to change.
+    pub(crate) fn overruled(&self) -> impl Iterator<Item = &str> {
+        self.overruled.iter().map(String::as_str)
+    }
+
+    /// Marks every value as the site's. Such values are obeyed or refused, but never warned about.
+    #[must_use]
+    pub fn into_site(self) -> Self {
+        let from_site = self.values.keys().cloned().collect();
+        Self { from_site, overruled: BTreeSet::new(), ..self }
+    }
+
+    /// Whether the property's value comes from the site's files.
+    pub fn is_from_site(&self, name: &str) -> bool {
+        self.from_site.contains(current_name(name))
     }
 
     /// Sets a property from `NAME=VALUE`, as `-D` does.
@@ -45,6 +84,11 @@ impl Properties {
 
     /// Adds an item to the end of a list.
     pub fn push(&mut self, name: &str, item: &str) {
+        if self.finals.contains(current_name(name)) {
+            self.overruled.insert(current_name(name).to_owned());
+            return;
+        }
+        self.from_site.remove(current_name(name));
         let list = self.values.entry(current_name(name).to_owned()).or_default();
         if !list.is_empty() {
             list.push(',');
@@ -52,9 +96,11 @@ impl Properties {
         list.push_str(&escape(item));
     }
 
-    /// Sets all of `other`'s properties.
+    /// Sets all of `other`'s properties, and makes those final that are so there.
     pub fn merge(&mut self, other: Self) {
-        self.values.extend(other.values);
+        other.values.into_iter().for_each(|(name, value)| self.set(&name, value));
+        self.finals.extend(other.finals);
+        self.overruled.extend(other.overruled);
     }
 
     /// The value, with each `${name}` that is set replaced. A value that cannot be expanded, which
@@ -94,7 +140,8 @@ impl Properties {
 
     /// Refuses a value whose references never end.
     pub(crate) fn check_references(&self) -> Result<(), UsageError> {
-        match self.values.iter().find(|(_, value)| self.expand(value).is_none()) {
+        let mut own = self.values.iter().filter(|(name, _)| !self.is_from_site(name));
+        match own.find(|(_, value)| self.expand(value).is_none()) {
             None => Ok(()),
             Some((name, _)) => Err(UsageError(format!(
                 "{name} needs more than {MAX_EXPANSIONS} ${{..}} replacements or grows past {} MiB; \

@@ -24,6 +24,7 @@ table! {
         "mapreduce.job.name" as JOB_NAME, was "mapred.job.name";
         "mapreduce.job.maps" as MAPS, was "mapred.map.tasks";
         "mapreduce.job.reduces" as REDUCES, was "mapred.reduce.tasks";
+        "fs.defaultFS" as DEFAULT_FS, was "fs.default.name";
         "mapreduce.input.fileinputformat.inputdir" as INPUT_PATHS, was "mapred.input.dir";
         "mapreduce.input.fileinputformat.input.dir.recursive" as INPUT_RECURSIVE,
             was "mapred.input.dir.recursive";
@@ -204,9 +205,6 @@ table! {
         "mapreduce.fileoutputcommitter.algorithm.version";
         "mapreduce.job.cache.symlink.create", was "mapred.create.symlink";
         "mapreduce.job.counters.max", was "mapreduce.job.counters.limit";
-    }
-    Standing::Refused("only local files are supported") => {
-        "fs.defaultFS" as DEFAULT_FS, was "fs.default.name", unless "local" | "file:///" | "file:/";
     }
     Standing::Refused("Howdah never skips records") => {
         "mapreduce.map.skip.maxrecords", was "mapred.skip.map.max.skip.records", unless "0";

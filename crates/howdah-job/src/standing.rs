@@ -4,11 +4,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use crate::property::KNOWN;
-use crate::{Properties, UsageError};
-
-/// A name that starts so is meant for the engine, so the user should hear if it is not known.
-const ENGINE_PREFIXES: &[&str] =
-    &["mapreduce.", "mapred.", "stream.", "howdah.", "hadoop.", "yarn.", "dfs.", "fs.", "io."];
+use crate::{Properties, UsageError, mistakes};
 
 /// What Howdah does about a property.
 pub(crate) enum Standing {
@@ -30,6 +26,12 @@ pub(crate) struct Known {
     pub harmless_values: &'static [&'static str],
 }
 
+impl Known {
+    fn is_harmless(&self, value: &str) -> bool {
+        self.harmless_values.iter().any(|fine| fine.eq_ignore_ascii_case(value.trim()))
+    }
+}
+
 fn find(name: &str) -> Option<&'static Known> {
     static BY_NAME: LazyLock<HashMap<&str, &Known>> = LazyLock::new(|| {
         let names = |known: &'static Known| known.old_names.iter().chain([&known.name]);
@@ -47,33 +49,37 @@ pub fn old_names(name: &str) -> &'static [&'static str] {
     find(name).map_or(&[], |known| known.old_names)
 }
 
-/// Refuses what Howdah cannot do, and returns a warning for each property that has no effect.
+/// Refuses what Howdah cannot do, and returns a warning for each property that has no effect or
+/// looks like a mistake. The site's files are full of settings for daemons, so they get none.
 pub(crate) fn review(properties: &Properties) -> Result<Vec<String>, UsageError> {
-    let mut warnings = Vec::new();
+    let overruled = |name| format!("{} keeps its value: a file marks it <final>", label(name));
+    let mut warnings: Vec<String> = properties.overruled().map(overruled).collect();
     for (name, value) in properties.iter() {
-        let Some(known) = find(name) else {
-            if ENGINE_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) {
-                warnings
-                    .push(format!("{name} is not known to Howdah; only the job's code sees it"));
-            }
-            continue;
-        };
-        if known.harmless_values.iter().any(|fine| fine.eq_ignore_ascii_case(value.trim())) {
+        let known = find(name);
+        if known.is_some_and(|known| known.is_harmless(&value)) {
             continue;
         }
         let label = label(name);
-        match known.standing {
-            Standing::Obeyed => {}
-            Standing::PerTask => {
-                warnings.push(format!("{label} has no effect: each task gets its own"))
+        warnings.extend(match known.map(|known| &known.standing) {
+            Some(Standing::Refused(why)) => {
+                return Err(refusal(properties, name, &value, why));
             }
-            Standing::NoEffect(why) => warnings.push(format!("{label} has no effect: {why}")),
-            Standing::Refused(why) => {
-                return Err(UsageError(format!("{label} cannot be {value:?}: {why}")));
+            _ if properties.is_from_site(name) => None,
+            None => mistakes::unknown_property(name),
+            Some(Standing::Obeyed) => mistakes::escape_in_separator(name, &value),
+            Some(Standing::PerTask) => {
+                Some(format!("{label} has no effect: each task gets its own"))
             }
-        }
+            Some(Standing::NoEffect(why)) => Some(format!("{label} has no effect: {why}")),
+        });
     }
     Ok(warnings)
+}
+
+/// Refuses a value, and says where it came from if the user may never have seen it.
+pub(crate) fn refusal(properties: &Properties, name: &str, value: &str, why: &str) -> UsageError {
+    let origin = if properties.is_from_site(name) { ", as HADOOP_CONF_DIR has it" } else { "" };
+    UsageError(format!("{} cannot be {value:?}{origin}: {why}", label(name)))
 }
 
 /// A property's name for a message, with the other spelling that the user may have typed.
@@ -129,7 +135,49 @@ mod tests {
         assert!(warnings[0].contains("mapreduce.job.reducers is not known"));
         assert!(warnings[1].contains("(mapred.job.map.memory.mb) has no effect: --memory"));
 
-        let refusal = review(&[("fs.default.name", "hdfs://a")].into()).unwrap_err();
-        assert!(refusal.0.contains("only local files"));
+        let refusal = review(&[("mapreduce.output.basename", "a")].into()).unwrap_err();
+        assert!(refusal.0.contains("rename the files"));
+    }
+
+    #[test]
+    fn the_site_is_refused_but_never_warned() {
+        let site = Properties::from([("dfs.replication", "3"), ("yarn.acl.enable", "true")]);
+        let mut properties = site.into_site();
+        assert!(review(&properties).unwrap().is_empty());
+        properties.set("dfs.replication", "1");
+        assert_eq!(review(&properties).unwrap().len(), 1);
+
+        let site = Properties::from([("mapreduce.output.basename", "a")]).into_site();
+        assert!(review(&site).unwrap_err().0.contains("HADOOP_CONF_DIR"));
+    }
+
+    #[test]
+    fn the_page_on_migrating_lists_the_table() {
+        let page = include_str!("../../../docs/migrating.md");
+        let section = |title: &str| {
+            let text = page.split_once(&format!("\n### {title}\n")).unwrap().1;
+            let rows = text.lines().take_while(|line| !line.starts_with('#'));
+            rows.filter(|line| line.starts_with("| `")).collect::<Vec<_>>()
+        };
+        let quoted = |names: &[&str]| -> String {
+            names.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ")
+        };
+        for title in ["Obeyed", "Set for each task", "Without effect", "Refused"] {
+            let rows = KNOWN.iter().filter_map(|known| {
+                let (own_title, why) = match known.standing {
+                    Standing::Obeyed => ("Obeyed", None),
+                    Standing::PerTask => ("Set for each task", None),
+                    Standing::NoEffect(why) => ("Without effect", Some(why)),
+                    Standing::Refused(why) => ("Refused", Some(why)),
+                };
+                let mut row = format!("| `{}` | {} |", known.name, quoted(known.old_names));
+                if let Some(why) = why {
+                    row += &format!(" {} | {why} |", quoted(known.harmless_values));
+                }
+                (own_title == title).then_some(row)
+            });
+            let rows: Vec<String> = rows.collect();
+            assert!(section(title) == rows, "the rows of {title} should be:\n{}", rows.join("\n"));
+        }
     }
 }

@@ -46,7 +46,8 @@ pub fn run_job(request: JobRequest) -> Result<JobReport> {
     })
     .context("cannot listen for signals")?;
 
-    let ending = see_through(&job, &job_tracker, &notices, &mut job_log)?;
+    let ending = see_through(&job, &job_tracker, &notices, &mut job_log)
+        .inspect_err(|_| JobLog::failed())?;
     let counters = job_log.end(ending, signal.get().copied(), &output)?;
     Ok(JobReport { id, counters, output })
 }

@@ -49,6 +49,12 @@ impl JobLog {
         log::info(format_args!("Task Id : {attempt}, Status : FAILED\nError: {}", failure.cause));
     }
 
+    /// Comes before a failure's report. Clients add the report's lines to the last record, which
+    /// would spoil one that they parse.
+    pub fn failed() {
+        log::error("Job not successful!");
+    }
+
     /// Closes the log. A failure's report is returned, so that it is printed last and once.
     pub fn end(
         mut self,
@@ -66,6 +72,7 @@ impl JobLog {
             let state = if failure == JobFailure::Killed { "KILLED" } else { "FAILED" };
             log::error(format_args!("Job {job} failed with state {state}"));
             log::info(&counters);
+            Self::failed();
             return Err(match failure {
                 JobFailure::Task(failed) => task_failure(&failed),
                 JobFailure::Step(cause) => step_error.unwrap_or_else(|| anyhow!(cause)),

@@ -5,13 +5,16 @@
 //! the rest of the world through three traits: `Transport` carries its heartbeats, `Localizer`
 //! brings it a job, and `Runner` runs an attempt.
 
+mod auto_reduces;
 mod client;
+mod conf;
 mod job_log;
 mod job_tracker;
 mod local_job;
 mod log;
 mod machine;
 mod options;
+mod overwrite;
 mod request;
 mod runner;
 mod scratch;
@@ -21,6 +24,7 @@ mod transport;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use auto_reduces::parse_settings;
 pub use client::run_job;
 pub use log::report_exit;
 pub use options::GenericOptions;

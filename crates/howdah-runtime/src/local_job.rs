@@ -13,7 +13,7 @@ use howdah_task::{
 };
 
 use crate::runner::ThreadRunner;
-use crate::{JobRequest, machine};
+use crate::{JobRequest, machine, overwrite};
 
 pub(crate) struct LocalJob {
     pub id: JobId,
@@ -39,6 +39,9 @@ impl LocalJob {
         committer.check_output()?;
         Localized::check(&settings, &file_systems)?;
         let splits = program.input_format().splits(&settings, &file_systems)?;
+        if settings.output.overwrite {
+            overwrite::check(committer.output(), &settings, &file_systems, &splits)?;
+        }
         let width = splits.len().max(settings.reduces as usize);
         Ok(Self {
             id,

@@ -1,16 +1,14 @@
 //! The options that every command which starts a job takes.
 
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::Read;
+use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use howdah_job::{Properties, UsageError, property};
 
-/// The largest `-conf` file.
-const MAX_CONF_BYTES: u64 = 16 << 20;
+use crate::conf;
 
-/// Hadoop's generic options, and `--memory`, `--slots` and `--total-order`.
+/// Hadoop's generic options, and `--memory`, `--slots`, `--total-order` and `--overwrite`.
 #[derive(Default)]
 pub struct GenericOptions {
     from_files: Properties,
@@ -24,16 +22,23 @@ impl GenericOptions {
     pub const HELP: &str = "\
 Options for every job:
   -D NAME=VALUE     Set a property; Hadoop's old names work too
-  -conf FILE        Read properties from Hadoop's XML; -D beats them
+  -conf FILE        Read properties from Hadoop's XML; they beat HADOOP_CONF_DIR's, and -D beats both
   -files A,B#NAME   Put files in each task's working folder
   -archives A,B     Unpack archives there, each into a folder of its name or #NAME
   --memory SIZE     The most memory that the engine uses, such as 512M or 4G
   --slots N         How many tasks run at once (default: one for each core)
   --total-order     Make the parts sorted end to end
+  --overwrite       Replace the output folder, once the new one is whole
 ";
+
+    /// The options' names, for suggesting one in place of a misspelt one.
+    pub const NAMES: &[&str] =
+        &["conf", "files", "archives", "libjars", "memory", "slots", "total-order", "overwrite"];
 
     /// Takes the options out of `args`, wherever they stand before a `--`, and returns the
     /// properties that they set and the other arguments. Each may have one dash or two.
+    ///
+    /// Beneath those properties lie the ones of the site's files in `HADOOP_CONF_DIR`.
     pub fn parse(
         args: impl IntoIterator<Item = impl Into<OsString>>,
     ) -> Result<(Properties, Vec<String>)> {
@@ -47,7 +52,11 @@ Options for every job:
                 rest.push(arg);
             }
         }
-        Ok((options.into_properties(), rest))
+        let site = match std::env::var_os("HADOOP_CONF_DIR").filter(|folder| !folder.is_empty()) {
+            Some(folder) => conf::read_site(Path::new(&folder))?,
+            None => Properties::new(),
+        };
+        Ok((options.over(site), rest))
     }
 
     /// Refuses arguments that are not UTF-8, which no property could hold.
@@ -81,7 +90,7 @@ Options for every job:
             "conf" => {
                 let path = value()?;
                 let unread = || UsageError(format!("cannot use -conf {path}"));
-                self.from_files.merge(read_conf(&path).with_context(unread)?);
+                self.from_files.merge(conf::read(Path::new(&path)).with_context(unread)?);
             }
             "files" => self.add_items(property::CACHE_FILES, &value()?),
             "archives" => self.add_items(property::CACHE_ARCHIVES, &value()?),
@@ -91,6 +100,9 @@ Options for every job:
             "memory" => self.from_flags.set(property::MEMORY, value()?),
             "slots" => self.from_flags.set(property::SLOTS, value()?),
             "total-order" => self.from_flags.set(property::TOTAL_ORDER, joined.unwrap_or("true")),
+            "overwrite" => {
+                self.from_flags.set(property::OUTPUT_OVERWRITE, joined.unwrap_or("true"))
+            }
             "tokenCacheFile" => {
                 bail!(UsageError(format!("{arg} is not supported: Howdah has no tokens")))
             }
@@ -104,8 +116,8 @@ Options for every job:
         self.list_items.extend(items.split(',').map(|item| (list, item.to_owned())));
     }
 
-    fn into_properties(self) -> Properties {
-        let mut properties = self.from_files;
+    fn over(self, mut properties: Properties) -> Properties {
+        properties.merge(self.from_files);
         properties.merge(self.defined);
         properties.merge(self.from_flags);
         for (list, item) in self.list_items {
@@ -118,14 +130,6 @@ Options for every job:
         });
         properties
     }
-}
-
-fn read_conf(path: &str) -> Result<Properties> {
-    let mut file = File::open(path)?.take(MAX_CONF_BYTES + 1);
-    let mut text = String::new();
-    file.read_to_string(&mut text)?;
-    ensure!(file.limit() > 0, "it is larger than {} MiB", MAX_CONF_BYTES >> 20);
-    Ok(Properties::from_xml(&text)?)
 }
 
 #[cfg(test)]

@@ -30,6 +30,7 @@ pub struct Committer {
     staging: Location,
     success_marker: bool,
     sync: bool,
+    overwrite: bool,
     /// The folders above the output that setup had to make, the deepest first.
     made_parents: Arc<OnceLock<Vec<Location>>>,
 }
@@ -48,6 +49,7 @@ impl Committer {
             output,
             success_marker: settings.output.success_marker,
             sync: settings.output.sync,
+            overwrite: settings.output.overwrite,
             made_parents: Arc::default(),
         })
     }
@@ -62,9 +64,10 @@ impl Committer {
         &self.staging
     }
 
-    /// Refuses an output that exists, even an empty folder.
+    /// Refuses an output that exists, even an empty folder, unless it is to be overwritten.
     pub fn check_output(&self) -> Result<()> {
-        ensure!(self.file_system()?.status(&self.output)?.is_none(), already_exists(&self.output));
+        let is_free = self.file_system()?.status(&self.output)?.is_none();
+        ensure!(is_free || self.overwrite, already_exists(&self.output));
         Ok(())
     }
 
@@ -129,16 +132,21 @@ impl Committer {
             gathered.write(SUCCESS_MARKER, b"")?;
         }
         gathered.sync_folders()?;
-        file_system.publish(&gathered.root, &self.output)?;
+        if self.overwrite {
+            file_system.replace(&gathered.root, &self.output)?;
+        } else {
+            file_system.publish(&gathered.root, &self.output)?;
+        }
 
         // The output is whole and in its place, so nothing from here on may fail the job.
-        let _ = file_system.remove(&self.staging);
         if self.sync {
             let changed = self.made_parents.get().map_or(0, Vec::len) + 1;
             for parent in successors(self.output.parent(), Location::parent).take(changed) {
                 let _ = file_system.sync(&parent);
             }
         }
+        // A replaced output goes with this, so it comes after the new one's name is on disk.
+        let _ = file_system.remove(&self.staging);
         Ok(())
     }
 
@@ -163,7 +171,8 @@ impl Committer {
 }
 
 fn already_exists(output: &Location) -> String {
-    format!("Output directory {} already exists; remove it or name another", output.uri().display())
+    let uri = output.uri();
+    format!("Output directory {} already exists; name another, or add --overwrite", uri.display())
 }
 
 /// The output folder while it is put together.

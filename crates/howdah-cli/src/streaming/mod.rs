@@ -1,14 +1,16 @@
 //! `howdah streaming`: a job whose mapper and reducer are programs.
 
 mod options;
+mod shell_words;
 mod shipping;
+mod short_forms;
 
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use howdah_job::{Settings, UsageError};
-use howdah_runtime::{GenericOptions, JobRequest, run_job};
+use howdah_job::UsageError;
+use howdah_runtime::{GenericOptions, JobRequest, parse_settings, run_job};
 use howdah_task::StreamingProgram;
 
 use self::options::Options;
@@ -24,20 +26,38 @@ needs bash -c '...'. A file in the current folder that a command names is shippe
 Options take one dash or two, in any order.
 
   -input PATH...        Files, folders or globs
-  -output FOLDER        Where the parts go; it must not exist
+  -output FOLDER        Where the parts go; it must not exist, unless --overwrite is given
   -mapper COMMAND       Or a class: IdentityMapper (the default), InverseMapper, TokenCountMapper,
                         RegexMapper, FieldSelectionMapReduce
   -reducer COMMAND      Or NONE, aggregate, or a class: IdentityReducer (the default),
                         LongSumReducer, FieldSelectionMapReduce
   -combiner COMMAND     Shrinks each map's output, as a reducer would
-  -numReduceTasks N     The number of parts (default: 1); 0 skips sorting and reducing
+  -numReduceTasks N     The number of parts (default: 1); 0 skips sorting and reducing, and
+                        auto makes one for each 128 MiB of input
   -file FILE...         Put a file in each task's working folder
   -cmdenv NAME=VALUE    Set a variable for the commands
-  -inputformat CLASS    TextInputFormat (the default) or KeyValueTextInputFormat
-  -outputformat CLASS   TextOutputFormat
-  -partitioner CLASS    HashPartitioner (the default) or KeyFieldBasedPartitioner
-  -io MODE              text (the default) or keyonlytext
+  -inputformat CLASS    TextInputFormat (the default), KeyValueTextInputFormat, NLineInputFormat,
+                        CombineTextInputFormat, SequenceFileInputFormat, AutoInputFormat,
+                        SequenceFileAsTextInputFormat or SequenceFileAsBinaryInputFormat
+  -inputreader SPEC     XML records: 'StreamXmlRecordReader,begin=<page>,end=</page>'
+  -outputformat CLASS   TextOutputFormat (the default), SequenceFileOutputFormat or NullOutputFormat
+  -partitioner COMMAND  Or a class: HashPartitioner (the default), KeyFieldBasedPartitioner,
+                        TotalOrderPartitioner
+  -io MODE              text (the default), keyonlytext, rawbytes or typedbytes
   -lazyOutput           Write no part for a task that has no records
+
+Keys and fields:
+  --key-fields N        The first N fields of a mapper's line are the key (default: 1, or as many
+                        as the next two options name)
+  --partition-by SPEC   Pick the reducer by these fields of the key, such as 1,1
+  --sort-by SPEC        Sort as `sort -k` does, such as '1,1 2,2nr'
+  --separator TEXT      What stands between fields, everywhere (default: \\t)
+  --no-trailing-tab     Write no separator after a key whose value is empty
+
+Input that ends in .gz, .deflate, .bz2, .zst, .snappy or .lz4 is decompressed. To compress output:
+  -D mapreduce.output.fileoutputformat.compress=true
+  -D mapreduce.output.fileoutputformat.compress.codec=GzipCodec
+The other codecs are DefaultCodec, BZip2Codec, ZStandardCodec, SnappyCodec and Lz4Codec.
 
 ";
 
@@ -50,7 +70,7 @@ pub fn run(args: &[String]) -> Result<ExitCode> {
     let warnings = options.apply(&mut properties)?;
     shipping::ship_named_files(&mut properties)?;
 
-    let mut settings = Settings::parse(properties)?;
+    let mut settings = parse_settings(properties)?;
     settings.warnings.extend(warnings);
     let missing =
         |option| UsageError(format!("give {option}; `howdah streaming --help` has an example"));

@@ -1,7 +1,12 @@
 //! Turns Streaming's own options into properties.
 
-use howdah_job::{Properties, UsageError, property, split_command};
+use howdah_job::{
+    Properties, UsageError, names_a_partitioner_class, nearest, property, split_command,
+};
 use howdah_runtime::GenericOptions;
+
+use super::shell_words;
+use super::short_forms::{ShortForm, ShortForms};
 
 /// What an option does.
 #[derive(Clone, Copy)]
@@ -10,6 +15,8 @@ enum Effect {
     Set(&'static [&'static str]),
     /// Sets a property to the words of a command.
     Command(&'static str),
+    /// Names a class if its value is one, and a command otherwise.
+    Partitioner,
     /// Adds its value to a list.
     Push(&'static str),
     /// Adds each of the words after it to a list.
@@ -18,6 +25,8 @@ enum Effect {
     Assign,
     /// Sets a property to true, and takes no value.
     Switch(&'static str),
+    /// Stands for several properties.
+    Short(ShortForm),
     Help,
     Ignored {
         takes_value: bool,
@@ -50,10 +59,15 @@ const OPTIONS: &[(&str, Effect)] = &[
     ("inputformat", Effect::Set(&[property::INPUT_FORMAT])),
     ("inputreader", Effect::Set(&[property::RECORD_READER])),
     ("outputformat", Effect::Set(&[property::OUTPUT_FORMAT])),
-    ("partitioner", Effect::Set(&[property::PARTITIONER])),
+    ("partitioner", Effect::Partitioner),
     ("io", Effect::Set(IO_MODES)),
     ("dfs", Effect::Set(&[property::DEFAULT_FS])),
     ("lazyOutput", Effect::Switch(property::OUTPUT_LAZY)),
+    ("key-fields", Effect::Short(ShortForm::KeyFields)),
+    ("partition-by", Effect::Short(ShortForm::PartitionBy)),
+    ("sort-by", Effect::Short(ShortForm::SortBy)),
+    ("separator", Effect::Short(ShortForm::Separator)),
+    ("no-trailing-tab", Effect::Short(ShortForm::NoTrailingTab)),
     ("help", Effect::Help),
     ("h", Effect::Help),
     ("info", Effect::Help),
@@ -78,19 +92,25 @@ impl<'a> Options<'a> {
                 Effect::Refused(why) => {
                     return Err(UsageError(format!("{arg} is not supported: {why}")));
                 }
-                Effect::Switch(_) | Effect::Help | Effect::Ignored { takes_value: false, .. } => {
-                    joined.unwrap_or("true")
-                }
+                Effect::Switch(_)
+                | Effect::Short(ShortForm::NoTrailingTab)
+                | Effect::Help
+                | Effect::Ignored { takes_value: false, .. } => joined.unwrap_or("true"),
                 _ => joined
                     .or_else(|| args.next_if(|next| find(next).is_none()))
                     .filter(|value| !value.is_empty())
                     .ok_or_else(|| UsageError(format!("{arg} needs a value")))?,
             };
             given.push((name, effect, value));
-            if let Effect::Paths(_) = effect {
-                while let Some(path) = args.next_if(|next| !next.starts_with('-')) {
-                    given.push((name, effect, path));
+            let is_further_value = |next: &&str| match effect {
+                Effect::Paths(_) => !next.starts_with('-'),
+                Effect::Short(ShortForm::SortBy | ShortForm::PartitionBy) => {
+                    next.trim_start_matches("-k").starts_with(|c: char| c.is_ascii_digit())
                 }
+                _ => false,
+            };
+            while let Some(value) = args.next_if(is_further_value) {
+                given.push((name, effect, value));
             }
         }
         Ok(Self(given))
@@ -105,20 +125,28 @@ impl<'a> Options<'a> {
     pub fn apply(mut self, properties: &mut Properties) -> Result<Vec<String>, UsageError> {
         self.0.sort_by_key(|(_, effect, _)| !matches!(effect, Effect::Assign));
         let mut warnings = Vec::new();
+        let mut short_forms = ShortForms::default();
         for (index, &(name, effect, value)) in self.0.iter().enumerate() {
             let repeated = || self.0[..index].iter().any(|earlier| earlier.0 == name);
             match effect {
-                Effect::Set(_) | Effect::Command(_) if repeated() => {
+                Effect::Set(_) | Effect::Command(_) | Effect::Partitioner if repeated() => {
                     warnings
                         .push(format!("-{name} {value} has no effect: the first -{name} counts"));
                 }
                 Effect::Set(names) => names.iter().for_each(|name| properties.set(name, value)),
-                Effect::Command(list) => match split_command(value) {
-                    words if words.is_empty() => {
-                        return Err(UsageError(format!("-{name} needs a command")));
-                    }
-                    words => properties.set_list(list, words),
-                },
+                Effect::Command(list) => {
+                    warnings.extend(set_command(properties, list, name, value)?)
+                }
+                Effect::Partitioner if names_a_partitioner_class(value) => {
+                    properties.set(property::PARTITION_COMMAND, "");
+                    properties.set(property::PARTITIONER, value);
+                }
+                Effect::Partitioner => {
+                    properties.set(property::PARTITIONER, "");
+                    let list = property::PARTITION_COMMAND;
+                    warnings.extend(set_command(properties, list, name, value)?);
+                }
+                Effect::Short(form) => short_forms.add(form, value)?,
                 Effect::Paths(list @ property::INPUT_PATHS) => {
                     split_globs(value).for_each(|path| properties.push(list, path));
                 }
@@ -135,8 +163,24 @@ impl<'a> Options<'a> {
             properties.set(property::REDUCE_COMMAND, "");
             properties.set(property::REDUCES, "0");
         }
+        warnings.extend(short_forms.apply(properties)?);
         Ok(warnings)
     }
+}
+
+/// Sets `list` to the words of `command`, and returns a warning if it seems meant for a shell.
+fn set_command(
+    properties: &mut Properties,
+    list: &str,
+    option: &str,
+    command: &str,
+) -> Result<Option<String>, UsageError> {
+    let words = split_command(command);
+    if words.is_empty() {
+        return Err(UsageError(format!("-{option} needs a command")));
+    }
+    properties.set_list(list, words);
+    Ok(shell_words::warning(option, command))
 }
 
 fn find(arg: &str) -> Option<(&'static str, Effect, Option<&str>)> {
@@ -146,6 +190,13 @@ fn find(arg: &str) -> Option<(&'static str, Effect, Option<&str>)> {
 }
 
 fn unknown(arg: &str) -> UsageError {
+    let names = OPTIONS.iter().map(|&(name, _)| name).chain(GenericOptions::NAMES.iter().copied());
+    if let Some(name) =
+        GenericOptions::split_option(arg).and_then(|(typed, _)| nearest(typed, names))
+    {
+        let dashes = if arg.starts_with("--") { "--" } else { "-" };
+        return UsageError(format!("{arg:?} is not an option; did you mean {dashes}{name}?"));
+    }
     UsageError(format!(
         "{arg:?} is not an option; a command of several words needs quotes around it, \
          and `howdah streaming --help` lists the options"

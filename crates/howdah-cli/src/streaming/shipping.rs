@@ -9,7 +9,12 @@ use howdah_job::{CacheEntry, CacheSettings, Properties, UsageError, property};
 /// that the commands name.
 pub fn ship_named_files(properties: &mut Properties) -> Result<(), UsageError> {
     let cache = CacheSettings::parse(properties)?;
-    for command in [property::MAP_COMMAND, property::COMBINE_COMMAND, property::REDUCE_COMMAND] {
+    for command in [
+        property::MAP_COMMAND,
+        property::PARTITION_COMMAND,
+        property::COMBINE_COMMAND,
+        property::REDUCE_COMMAND,
+    ] {
         let mut words = properties.get_list(command);
         let Some((program, arguments)) = words.split_first() else { continue };
         let copy = cache

@@ -38,7 +38,7 @@ impl KeyField {
 
     /// Reads options such as `-r -k2.3,2.4n -k 3`. Bare flags apply to each `-k` that has none of
     /// its own, or to the whole key if there is no `-k`.
-    pub(super) fn parse_all(options: &str) -> Result<Vec<Self>, String> {
+    pub fn parse_all(options: &str) -> Result<Vec<Self>, String> {
         let mut bare = Self::WHOLE_KEY;
         let mut fields = Vec::new();
         let mut words = options.split_whitespace();

@@ -1,6 +1,7 @@
 //! A job's properties, typed and checked once.
 
 mod cache;
+mod default_fs;
 mod fields;
 mod input;
 mod key_fields;
@@ -12,6 +13,7 @@ mod step;
 mod streaming;
 
 pub use cache::{CacheEntry, CacheSettings};
+pub use default_fs::check_default_fs;
 pub use fields::{FieldList, FieldSelection};
 pub use input::*;
 pub use key_fields::{KeyField, KeyFields};
@@ -61,6 +63,7 @@ impl Settings {
         let mut reader =
             Reader { properties: &properties, warnings: standing::review(&properties)? };
         let input = InputSettings::read(&mut reader)?;
+        default_fs::check_job(&properties)?;
         Ok(Self {
             name: reader.text(property::JOB_NAME).unwrap_or_else(|| "unnamed".to_owned()),
             reduces: reader.number(property::REDUCES, 0..=MAX_REDUCES)?.unwrap_or(1),
@@ -129,12 +132,10 @@ mod tests {
             (MEMORY, "lots", "such as 512M"),
             (SPILL_PERCENT, "NaN", "to 1"),
             (OUTPUT_LAZY, "yes", "true or false"),
-            (OUTPUT_COMPRESS, "true", "=GzipCodec"),
             (INPUT_FORMAT, "com.example.TextInputFormat", "it has TextInputFormat"),
             (MAP_COMMAND, "com.example.Mapper", "it has IdentityMapper"),
             (MAP_COMMAND, "RegexMapper", "needs a pattern"),
             (MAP_INPUT, "json", "it has text"),
-            (PARTITIONER, "TotalOrderPartitioner", "--total-order"),
             (COMMAND_ENV, "A", "NAME=VALUE"),
         ] {
             let error = Settings::parse([(name, value)].into()).unwrap_err();

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-use crate::standing::label;
+use crate::standing::{self, label};
 use crate::{Properties, UsageError};
 
 pub(super) type Parsed<T> = Result<T, UsageError>;
@@ -31,7 +31,9 @@ impl Reader<'_> {
         parse: impl FnOnce(&str) -> Result<T, String>,
     ) -> Parsed<Option<T>> {
         let Some(value) = self.properties.get(name) else { return Ok(None) };
-        parse(value.trim()).map(Some).map_err(|advice| refusal(name, &value, &advice))
+        parse(value.trim())
+            .map(Some)
+            .map_err(|why| standing::refusal(self.properties, name, &value, &why))
     }
 
     pub fn flag(&self, name: &str) -> Parsed<Option<bool>> {
@@ -65,7 +67,9 @@ impl Reader<'_> {
     }
 
     pub fn warn(&mut self, name: &str, what: &str) {
-        self.warnings.push(format!("{} {what}", label(name)));
+        if !self.properties.is_from_site(name) {
+            self.warnings.push(format!("{} {what}", label(name)));
+        }
     }
 
     /// Warns, if the property is set, that the other settings leave it without effect.

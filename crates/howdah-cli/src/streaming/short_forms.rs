@@ -1,0 +1,232 @@
+//! Options that each stand for several of Hadoop's properties.
+
+use howdah_job::{KeyField, Properties, UsageError, property};
+
+/// Every separator that a line meets on its way from the mapper to the output.
+const SEPARATORS: [&str; 7] = [
+    property::MAP_INPUT_SEPARATOR,
+    property::MAP_OUTPUT_SEPARATOR,
+    property::KEY_FIELD_SEPARATOR,
+    property::REDUCE_INPUT_SEPARATOR,
+    property::REDUCE_OUTPUT_SEPARATOR,
+    property::SELECTION_SEPARATOR,
+    property::OUTPUT_SEPARATOR,
+];
+
+#[derive(Clone, Copy)]
+pub enum ShortForm {
+    KeyFields,
+    PartitionBy,
+    SortBy,
+    Separator,
+    NoTrailingTab,
+}
+
+/// The short forms that were given.
+#[derive(Default)]
+pub struct ShortForms {
+    key_fields: Option<usize>,
+    partition_by: Vec<String>,
+    sort_by: Vec<String>,
+    separator: Option<String>,
+    no_trailing_tab: bool,
+}
+
+impl ShortForms {
+    pub fn add(&mut self, form: ShortForm, value: &str) -> Result<(), UsageError> {
+        let wrong = |option, advice| UsageError(format!("{option} cannot be {value:?}: {advice}"));
+        match form {
+            ShortForm::KeyFields => {
+                let count = value.trim().parse().ok().filter(|&count| count > 0);
+                let count = count.ok_or_else(|| wrong("--key-fields", "give 1 or more"))?;
+                set_once(&mut self.key_fields, count, "--key-fields")?;
+            }
+            ShortForm::PartitionBy => self.partition_by.extend(as_options(value)),
+            ShortForm::SortBy => self.sort_by.extend(as_options(value)),
+            ShortForm::Separator => {
+                let advice = r"give text without line ends; the escapes are \t, \\, \001 and \x01";
+                let text = unescape(value).filter(|text| !text.contains(['\n', '\r']));
+                let text = text.ok_or_else(|| wrong("--separator", advice))?;
+                set_once(&mut self.separator, text, "--separator")?;
+            }
+            ShortForm::NoTrailingTab => {
+                self.no_trailing_tab =
+                    value.parse().map_err(|_| wrong("--no-trailing-tab", "it takes no value"))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Sets the properties, after all other options have set theirs, and returns warnings.
+    pub fn apply(self, properties: &mut Properties) -> Result<Vec<String>, UsageError> {
+        let partition_fields = parse_fields("--partition-by", &self.partition_by)?;
+        let sort_fields = parse_fields("--sort-by", &self.sort_by)?;
+        let named = partition_fields.iter().chain(&sort_fields);
+        let last_named = named.map(|key| key.end_field.unwrap_or(key.start_field)).max();
+        let key_fields = self.set_key_fields(properties, last_named)?;
+        if !partition_fields.is_empty() {
+            let options = self.partition_by.join(" ");
+            let settings = [
+                (property::PARTITIONER, "KeyFieldBasedPartitioner"),
+                (property::PARTITIONER_OPTIONS, &options),
+                (property::PARTITIONER_FIELDS, ""),
+                (property::PARTITION_COMMAND, ""),
+            ];
+            set_all(properties, "--partition-by", settings)?;
+        }
+        if !sort_fields.is_empty() {
+            let options = self.sort_by.join(" ");
+            let settings = [
+                (property::COMPARATOR, "KeyFieldBasedComparator"),
+                (property::COMPARATOR_OPTIONS, &options),
+            ];
+            set_all(properties, "--sort-by", settings)?;
+        }
+        if let Some(separator) = &self.separator {
+            set_separators(properties, separator)?;
+        }
+        if self.no_trailing_tab {
+            set_all(properties, "--no-trailing-tab", [(property::TRAILING_SEPARATOR, "false")])?;
+        }
+        let open_ended = |key: &&KeyField| key.end_field.is_none() && key.start_field < key_fields;
+        let warning = |&KeyField { start_field: n, .. }: &KeyField| {
+            format!("--partition-by {n} runs to the end of the key; for one field write {n},{n}")
+        };
+        Ok(partition_fields.iter().filter(open_ended).map(warning).collect())
+    }
+
+    /// Makes the key reach the last field that is named, and returns its number of fields.
+    fn set_key_fields(
+        &self,
+        properties: &mut Properties,
+        last_named: Option<usize>,
+    ) -> Result<usize, UsageError> {
+        if self.key_fields.or(last_named).is_none() {
+            return Ok(1);
+        }
+        let is_unset = |name| properties.get(name).is_none();
+        let sources = [property::MAP_COMMAND, property::MAPPER_CLASS, property::INPUT_FORMAT];
+        if sources.into_iter().all(is_unset) {
+            return Err(UsageError(
+                "without a mapper the key is a line's offset, which has no fields; add -mapper cat"
+                    .into(),
+            ));
+        }
+        let defined = own_value(properties, property::MAP_KEY_FIELDS);
+        let given = self.key_fields.or_else(|| defined?.trim().parse().ok());
+        let count = given.or(last_named).unwrap_or(1);
+        if let Some(last) = last_named.filter(|&last| last > count) {
+            return Err(UsageError(format!(
+                "--sort-by or --partition-by names field {last}, but the key ends at field \
+                 {count}; give --key-fields {last}"
+            )));
+        }
+        set_all(properties, "--key-fields", [(property::MAP_KEY_FIELDS, &*count.to_string())])?;
+        Ok(count)
+    }
+}
+
+fn set_once<T: PartialEq>(slot: &mut Option<T>, value: T, option: &str) -> Result<(), UsageError> {
+    if slot.as_ref().is_some_and(|earlier| *earlier != value) {
+        return Err(UsageError(format!("{option} has two values; give it once")));
+    }
+    *slot = Some(value);
+    Ok(())
+}
+
+fn set_separators(properties: &mut Properties, separator: &str) -> Result<(), UsageError> {
+    let format = properties.get(property::INPUT_FORMAT).unwrap_or_default().to_lowercase();
+    if format.contains("keyvalue") {
+        if separator.len() > 1 {
+            return Err(UsageError(
+                "KeyValueTextInputFormat needs a --separator of one byte".into(),
+            ));
+        }
+        set_all(properties, "--separator", [(property::KEY_VALUE_SEPARATOR, separator)])?;
+    }
+    set_all(properties, "--separator", SEPARATORS.map(|name| (name, separator)))
+}
+
+/// Sets what `option` stands for, unless the user has asked for something else.
+fn set_all<const N: usize>(
+    properties: &mut Properties,
+    option: &str,
+    settings: [(&str, &str); N],
+) -> Result<(), UsageError> {
+    for (name, value) in settings {
+        let is_same = |own: &String| {
+            own == value
+                || own.starts_with("org.apache.hadoop.") && own.rsplit('.').next() == Some(value)
+        };
+        if let Some(own) = own_value(properties, name).filter(|own| !is_same(own)) {
+            return Err(UsageError(format!(
+                "{option} contradicts {name}={own}; leave out one of the two"
+            )));
+        }
+        properties.set(name, value);
+    }
+    Ok(())
+}
+
+/// A property's value, unless it is only the site's default.
+fn own_value(properties: &Properties, name: &str) -> Option<String> {
+    properties.get(name).filter(|_| !properties.is_from_site(name)).map(String::from)
+}
+
+/// Spells `2,2nr`, `k2,2nr` and `-k 2,2nr` as Hadoop's `-k2,2nr`.
+fn as_options(spec: &str) -> Vec<String> {
+    let words = spec.split_whitespace().map(|word| word.trim_start_matches('-'));
+    let options = words.filter(|&word| word != "k").map(|word| {
+        let is_bare_key = word.starts_with(|c: char| c.is_ascii_digit());
+        format!("-{}{word}", if is_bare_key { "k" } else { "" })
+    });
+    // A spec with no key in it must not pass for no spec.
+    Some(options.collect::<Vec<_>>()).filter(|all| !all.is_empty()).unwrap_or(vec!["-k".into()])
+}
+
+fn parse_fields(option: &str, words: &[String]) -> Result<Vec<KeyField>, UsageError> {
+    KeyField::parse_all(&words.join(" "))
+        .map_err(|advice| UsageError(format!("{option}: {advice}")))
+}
+
+/// Reads `\t`, `\\`, and an ASCII character's code as `\001`, `\x01` or `\u0001`.
+fn unescape(text: &str) -> Option<String> {
+    let mut plain = String::new();
+    let mut rest = text;
+    while let Some((before, escape)) = rest.split_once('\\') {
+        let code = |digits: std::ops::Range<usize>, radix| {
+            let byte = u8::from_str_radix(escape.get(digits.clone())?, radix).ok()?;
+            byte.is_ascii().then_some((char::from(byte), digits.end))
+        };
+        let (character, len) = match escape.chars().next() {
+            None => ('\\', 0),
+            Some('\\') => ('\\', 1),
+            Some('t') => ('\t', 1),
+            Some('x') => code(1..3, 16)?,
+            Some('u') => code(1..5, 16)?,
+            Some(_) => code(0..3, 8)?,
+        };
+        plain.push_str(before);
+        plain.push(character);
+        rest = &escape[len..];
+    }
+    Some(plain + rest)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_of_a_key_is_the_same() {
+        for spec in ["1,1 2,2nr", "-k1,1 -k2,2nr", "k1,1 k2,2nr", "-k 1,1 -k 2,2nr"] {
+            assert_eq!(as_options(spec), ["-k1,1", "-k2,2nr"]);
+        }
+    }
+
+    #[test]
+    fn separators_have_escapes() {
+        assert_eq!(unescape(r"a\t\\\001\x1f\u0002é\").unwrap(), "a\t\\\u{1}\u{1f}\u{2}é\\");
+        assert_eq!([r"\q", r"\xff", r"\é"].map(unescape), [None, None, None]);
+    }
+}
