@@ -10,7 +10,7 @@ use crate::{FileRange, Split, SplitSource, codec};
 const SLOP: f64 = 1.1;
 /// More splits than this come from a mistake in the split size.
 const MAX_SPLITS: u64 = 10_000_000;
-const HDFS_BLOCK_BYTES: u64 = 128 << 20;
+pub(crate) const HDFS_BLOCK_BYTES: u64 = 128 << 20;
 /// Blocks grow only as far as leaves work for this many cores.
 const MIN_FOLDING_SPLITS: u64 = 8;
 const MAX_PROBLEMS_SHOWN: usize = 20;
@@ -36,6 +36,26 @@ pub fn file_splits(
     rule: SplitRule,
     splittable: bool,
 ) -> Result<Vec<Split>> {
+    let is_plain = |file: &Location| codec::for_file(file).is_none();
+    cut_files(settings, file_systems, rule, |file| Ok(splittable && is_plain(file)))
+}
+
+/// As [`file_splits`], for a format that compresses inside its files: their names do not matter.
+pub fn stored_splits(
+    settings: &Settings,
+    file_systems: &FileSystems,
+    rule: SplitRule,
+) -> Result<Vec<Split>> {
+    cut_files(settings, file_systems, rule, |_| Ok(true))
+}
+
+/// Lists the job's input files and cuts those that `is_splittable` accepts.
+pub(crate) fn cut_files(
+    settings: &Settings,
+    file_systems: &FileSystems,
+    rule: SplitRule,
+    is_splittable: impl Fn(&Location) -> Result<bool>,
+) -> Result<Vec<Split>> {
     let input = &settings.input;
     let files = list_input(input, file_systems)?;
     let total_bytes: u64 = files.iter().map(|file| file.version.len).sum();
@@ -50,17 +70,11 @@ pub fn file_splits(
     let mut splits = Vec::new();
     for status in &files {
         let (file, version) = (&status.location, status.version);
-        let splittable = codec::for_file(file)?.is_none() && splittable;
+        let splittable = is_splittable(file)?;
         let size =
             most_bytes.min(status.block_bytes.max(least_block_bytes)).max(input.min_split_bytes);
         let size = if splittable { size } else { u64::MAX };
-        ensure!(
-            splits.len() as u64 + version.len / size < MAX_SPLITS,
-            UsageError(format!(
-                "the input makes more than {MAX_SPLITS} splits; \
-                 raise mapreduce.input.fileinputformat.split.minsize"
-            ))
-        );
+        check_split_count(splits.len() as u64 + version.len / size, property::MIN_SPLIT)?;
         let mut start = 0;
         loop {
             let rest = version.len - start;
@@ -77,11 +91,21 @@ pub fn file_splits(
     Ok(splits)
 }
 
-fn list_input(input: &InputSettings, file_systems: &FileSystems) -> Result<Vec<Status>> {
+/// Refuses a count that comes from a mistake in the property `to_raise`.
+pub(crate) fn check_split_count(count: u64, to_raise: &str) -> Result<()> {
+    ensure!(
+        count < MAX_SPLITS,
+        UsageError(format!("the input makes more than {MAX_SPLITS} splits; raise {to_raise}"))
+    );
+    Ok(())
+}
+
+/// The job's input files, in order. The error names every path that cannot be read.
+pub(crate) fn list_input(input: &InputSettings, file_systems: &FileSystems) -> Result<Vec<Status>> {
     ensure!(!input.paths.is_empty(), UsageError("the job has no input path".into()));
     let mut listing = Listing {
         file_systems,
-        recursive: input.recursive,
+        input,
         open_folders: Vec::new(),
         files: Vec::new(),
         problems: Vec::new(),
@@ -103,7 +127,7 @@ fn list_input(input: &InputSettings, file_systems: &FileSystems) -> Result<Vec<S
 
 struct Listing<'a> {
     file_systems: &'a FileSystems,
-    recursive: bool,
+    input: &'a InputSettings,
     /// The identities of the folders that are being listed, the outermost first.
     open_folders: Vec<Option<(u64, u64)>>,
     files: Vec<Status>,
@@ -143,13 +167,15 @@ impl Listing<'_> {
             FileKind::Other(what) => {
                 bail!("Input path {location} is {what}; only files and folders can be read")
             }
+            FileKind::Folder if !self.input.recursive && !self.open_folders.is_empty() => ensure!(
+                self.input.ignore_subfolders,
+                "Not a file: {}; to read folders inside the input, add -D {}=true; \
+                 to pass them over, add -D {}=true",
+                location.uri().display(),
+                property::INPUT_RECURSIVE,
+                property::IGNORE_SUBFOLDERS
+            ),
             FileKind::Folder => {
-                ensure!(
-                    self.recursive || self.open_folders.is_empty(),
-                    "Not a file: {}; to read folders inside the input, add \
-                     -D mapreduce.input.fileinputformat.input.dir.recursive=true",
-                    location.uri().display()
-                );
                 ensure!(
                     entry.identity.is_none() || !self.open_folders.contains(&entry.identity),
                     "Input path {location} is a link to a folder that holds it"

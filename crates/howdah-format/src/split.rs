@@ -3,6 +3,8 @@
 use howdah_fs::{Location, Version};
 use serde::{Deserialize, Serialize};
 
+use crate::codec;
+
 /// One map's share of the input.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Split {
@@ -68,13 +70,40 @@ impl Split {
         }
     }
 
-    /// At most `len` bytes from `offset` bytes into the split, as a split of their own, for
-    /// sampling. `None` if the split can be read only from its start.
+    /// About `len` bytes from `offset` bytes into the split, as a split of their own, for
+    /// sampling. `None` if the split is best read from its start.
+    ///
+    /// Where one of several files cannot be cut, the window has all of it.
     pub fn window(&self, offset: u64, len: u64) -> Option<Self> {
-        let range = self.file_range().filter(|range| range.splittable)?;
-        let offset = offset.min(range.len);
-        let (start, len) = (range.start + offset, len.min(range.len - offset));
-        let source = SplitSource::Files(vec![FileRange { start, len, ..range.clone() }]);
-        Some(Self { source, hosts: self.hosts.clone() })
+        let SplitSource::Files(ranges) = &self.source else { return None };
+        if self.file_range().is_some_and(|range| !range.has_windows()) {
+            return None;
+        }
+        let (mut offset, mut len, mut parts) = (offset, len, Vec::new());
+        for (index, range) in ranges.iter().enumerate() {
+            if offset >= range.len && index + 1 < ranges.len() {
+                offset -= range.len;
+                continue;
+            }
+            let skipped = std::mem::take(&mut offset).min(range.len);
+            let taken = len.min(range.len - skipped);
+            let mut part = range.clone();
+            if range.has_windows() {
+                (part.start, part.len) = (range.start + skipped, taken);
+            }
+            parts.push(part);
+            len -= taken;
+            if len == 0 {
+                break;
+            }
+        }
+        Some(Self { source: SplitSource::Files(parts), hosts: self.hosts.clone() })
+    }
+}
+
+impl FileRange {
+    /// A short stretch of bzip2 seldom holds the start of a block, and would give no records.
+    fn has_windows(&self) -> bool {
+        self.splittable && codec::for_file(&self.file).is_none()
     }
 }

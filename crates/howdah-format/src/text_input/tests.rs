@@ -1,13 +1,15 @@
 //! The line cutter and the reader against a model that takes one byte at a time.
 
-use howdah_job::{Properties, TaskMemory};
+use howdah_job::{Progress, Properties, TaskMemory};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 
+use super::lines::LineReader;
+use super::reader::{BYTE_ORDER_MARK, RangeReader};
 use super::*;
-use crate::words;
+use crate::{Batch, KeyCut, LineBuffer, Scalar, file_splits, words};
 
 type Records = Vec<(Vec<u8>, Vec<u8>)>;
 
@@ -81,11 +83,12 @@ proptest! {
         let mut records = Records::new();
         for split in file_splits(&settings, file_systems, SplitRule::NewApi, true).unwrap() {
             let range = split.file_range().unwrap();
-            let mut reader = LineReader::open(range, &context, separator, read_bytes).unwrap();
-            while let Some(batch) = reader.next_batch().unwrap() {
-                keep(&mut records, batch);
+            let mut reader =
+                LineReader::open(range, Ends::Anywhere, &context, separator, read_bytes).unwrap();
+            while reader.advance().unwrap() {
+                keep(&mut records, reader.batch());
             }
-            prop_assert!(reader.next_batch().unwrap().is_none());
+            prop_assert!(!reader.advance().unwrap());
             prop_assert_eq!(reader.bytes_read(), split.len());
         }
 

@@ -1,7 +1,7 @@
 //! What a job reads.
 
-use super::reader::{Parsed, Reader, refusal};
-use crate::property;
+use super::reader::{Parsed, Reader, find_class, refusal};
+use crate::{UsageError, property};
 
 /// The input files and how they are cut.
 #[derive(Clone, Debug)]
@@ -10,6 +10,8 @@ pub struct InputSettings {
     pub paths: Vec<String>,
     /// Whether folders inside an input folder are read.
     pub recursive: bool,
+    /// Whether such folders, if they are not read, are passed over instead of refused.
+    pub ignore_subfolders: bool,
     /// How files become records.
     pub format: InputFormatClass,
     /// The least size of a split; at least 1.
@@ -26,6 +28,19 @@ pub struct InputSettings {
     pub record_delimiter: Option<Vec<u8>>,
     /// What ends the key in key-value text.
     pub key_value_separator: u8,
+    /// The lines that each map gets from [`InputFormatClass::NLine`]; at least 1.
+    pub lines_per_map: u64,
+    /// What an XML record lies between. Set exactly if the format is [`InputFormatClass::Xml`].
+    pub record_marks: Option<RecordMarks>,
+}
+
+/// The text that an XML record starts and ends with. Neither is empty.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RecordMarks {
+    /// The record's first bytes. They do not hold `end`.
+    pub begin: String,
+    /// The record's last bytes.
+    pub end: String,
 }
 
 /// The built-in input formats.
@@ -35,29 +50,146 @@ pub enum InputFormatClass {
     Text,
     /// A line is cut into key and value at its first separator.
     KeyValueText,
+    /// As `Text`, with a fixed number of lines for each map.
+    NLine,
+    /// As `Text`, with many files for each map.
+    CombineText,
+    /// SequenceFiles, with the types that they hold.
+    SequenceFile,
+    /// SequenceFiles, with keys and values printed as text.
+    SequenceFileAsText,
+    /// SequenceFiles, with keys and values as they are stored.
+    SequenceFileAsBinary,
+    /// `SequenceFile` or `Text`, by each file's first bytes.
+    Auto,
+    /// The key is the text from a begin mark through an end mark, and the value is empty.
+    Xml,
 }
+
+/// `None` leaves the choice to `-inputreader`.
+const FORMATS: [(&str, Option<InputFormatClass>); 9] = [
+    ("TextInputFormat", Some(InputFormatClass::Text)),
+    ("KeyValueTextInputFormat", Some(InputFormatClass::KeyValueText)),
+    ("NLineInputFormat", Some(InputFormatClass::NLine)),
+    ("CombineTextInputFormat", Some(InputFormatClass::CombineText)),
+    ("SequenceFileInputFormat", Some(InputFormatClass::SequenceFile)),
+    ("SequenceFileAsTextInputFormat", Some(InputFormatClass::SequenceFileAsText)),
+    ("SequenceFileAsBinaryInputFormat", Some(InputFormatClass::SequenceFileAsBinary)),
+    ("AutoInputFormat", Some(InputFormatClass::Auto)),
+    ("StreamInputFormat", None),
+];
+
+/// Streaming reads key-value text for either of the line readers.
+const RECORD_READERS: [(&str, InputFormatClass); 3] = [
+    ("StreamXmlRecordReader", InputFormatClass::Xml),
+    ("KeyValueLineRecordReader", InputFormatClass::KeyValueText),
+    ("LineRecordReader", InputFormatClass::KeyValueText),
+];
+
+/// The properties that `-inputreader CLASS,NAME=VALUE` can set, by `NAME`.
+const READER_OPTIONS: [(&str, &str); 5] = [
+    ("begin", property::RECORD_BEGIN),
+    ("end", property::RECORD_END),
+    ("slowmatch", property::RECORD_SLOW_MATCH),
+    ("maxrec", property::RECORD_MAX),
+    ("lookahead", property::RECORD_LOOKAHEAD),
+];
+
+const XML_EXAMPLE: &str = "-inputreader 'StreamXmlRecordReader,begin=<page>,end=</page>'";
 
 impl InputSettings {
     pub(super) fn read(reader: &mut Reader) -> Parsed<Self> {
-        let formats = [
-            ("TextInputFormat", InputFormatClass::Text),
-            ("KeyValueTextInputFormat", InputFormatClass::KeyValueText),
-        ];
+        let format = format(reader)?;
+        warn_of_unused(reader, format);
+        let is_xml = format == InputFormatClass::Xml;
         Ok(Self {
             paths: reader.properties.get_list(property::INPUT_PATHS),
             recursive: reader.flag(property::INPUT_RECURSIVE)?.unwrap_or(false),
-            format: reader
-                .class(property::INPUT_FORMAT, &formats)?
-                .unwrap_or(InputFormatClass::Text),
+            ignore_subfolders: reader.flag(property::IGNORE_SUBFOLDERS)?.unwrap_or(false),
+            format,
             min_split_bytes: reader.size(property::MIN_SPLIT, 0)?.unwrap_or(1).max(1),
             max_split_bytes: reader.size(property::MAX_SPLIT, 1)?.unwrap_or(u64::MAX),
             map_hint: reader.number(property::MAPS, 0..=u32::MAX.into())?.unwrap_or(2).max(1),
             block_bytes: reader.size(property::BLOCK_SIZE, 1)?.unwrap_or(32 << 20),
-            max_line_bytes: reader.size(property::MAX_LINE, 1)?,
+            max_line_bytes: reader.size(property::MAX_LINE, 1)?.filter(|_| !is_xml),
             record_delimiter: reader.text(property::RECORD_DELIMITER).map(String::into_bytes),
             key_value_separator: key_value_separator(reader)?,
+            lines_per_map: reader
+                .number(property::LINES_PER_MAP, 1..=u32::MAX.into())?
+                .unwrap_or(1),
+            record_marks: is_xml.then(|| record_marks(reader)).transpose()?,
         })
     }
+}
+
+/// As in Hadoop, a format that has its own reader overrules `-inputreader`.
+fn format(reader: &mut Reader) -> Parsed<InputFormatClass> {
+    let named = reader.class(property::INPUT_FORMAT, &FORMATS)?;
+    if let Some(Some(format)) = named {
+        reader.unused(property::RECORD_READER, "unless the input format is StreamInputFormat");
+        return Ok(format);
+    }
+    let of_reader = reader.parse(property::RECORD_READER, |spec| {
+        find_class(spec.split_once(',').map_or(spec, |(class, _)| class), &RECORD_READERS)
+    })?;
+    let of_stream_format = named.map(|_| InputFormatClass::KeyValueText);
+    Ok(of_reader.or(of_stream_format).unwrap_or(InputFormatClass::Text))
+}
+
+fn warn_of_unused(reader: &mut Reader, format: InputFormatClass) {
+    use InputFormatClass::*;
+    if format != NLine {
+        reader.unused(property::LINES_PER_MAP, "without -inputformat NLineInputFormat");
+    }
+    if format != Xml {
+        for (_, name) in READER_OPTIONS {
+            reader.unused(name, "without -inputreader StreamXmlRecordReader");
+        }
+    }
+    if matches!(format, Xml | SequenceFile | SequenceFileAsText | SequenceFileAsBinary) {
+        for name in [property::RECORD_DELIMITER, property::MAX_LINE] {
+            reader.unused(name, "on input that is not read as lines");
+        }
+    }
+}
+
+fn record_marks(reader: &mut Reader) -> Parsed<RecordMarks> {
+    let spec = reader.text(property::RECORD_READER).unwrap_or_default();
+    let refuse = |advice: &str| refusal(property::RECORD_READER, &spec, advice);
+    let mut values = READER_OPTIONS.map(|(_, name)| reader.text(name));
+    for option in spec.split(',').skip(1).filter(|option| !option.is_empty()) {
+        let (name, value) = option.split_once('=').unwrap_or((option, ""));
+        let Some(index) = READER_OPTIONS.iter().position(|&(known, _)| known == name) else {
+            return Err(refuse(&format!(
+                "it has no option {name:?}; type {XML_EXAMPLE}, and give a mark that holds a \
+                 comma with -D {}=MARK or -D {}=MARK",
+                property::RECORD_BEGIN,
+                property::RECORD_END
+            )));
+        };
+        values[index] = Some(value.to_owned()).filter(|value| !value.is_empty());
+    }
+    let [Some(begin), Some(end), slow_match, max_record, lookahead] = values else {
+        return Err(refuse(&format!("give both marks, as in {XML_EXAMPLE}")));
+    };
+    if slow_match.is_some_and(|flag| !flag.trim().eq_ignore_ascii_case("false")) {
+        return Err(UsageError(
+            "slowmatch is not supported: the marks of XML records are plain text, and count \
+             inside CDATA too; remove it"
+                .into(),
+        ));
+    }
+    if begin.contains(&end) {
+        return Err(refuse("each record would end inside its begin mark; give a longer end mark"));
+    }
+    for (name, value) in
+        [(property::RECORD_MAX, max_record), (property::RECORD_LOOKAHEAD, lookahead)]
+    {
+        if value.is_some() {
+            reader.warn(name, "has no effect: only the task's memory limits a record");
+        }
+    }
+    Ok(RecordMarks { begin, end })
 }
 
 /// Hadoop takes the first character as one byte.

@@ -1,0 +1,54 @@
+//! Splits of many small files.
+
+use anyhow::Result;
+use howdah_fs::FileSystems;
+use howdah_job::{Settings, property};
+
+use super::is_splittable;
+use crate::listing::{HDFS_BLOCK_BYTES, check_split_count, list_input};
+use crate::{FileRange, Split, SplitSource};
+
+/// Packs the files, in order, into splits that close once they reach the greatest split size.
+///
+/// Hadoop has no such size unless one is set, which leaves one map for each machine. Splits here
+/// may not depend on the machines, so the size is that of an HDFS block.
+pub(super) fn splits(settings: &Settings, file_systems: &FileSystems) -> Result<Vec<Split>> {
+    let most_bytes = match settings.input.max_split_bytes {
+        u64::MAX => HDFS_BLOCK_BYTES,
+        bytes => bytes,
+    };
+    let mut splits = Vec::new();
+    let (mut ranges, mut hosts, mut bytes) = (Vec::new(), Vec::new(), 0);
+    for status in list_input(&settings.input, file_systems)? {
+        let (file, version) = (&status.location, status.version);
+        let splittable = is_splittable(file);
+        let piece_bytes = if splittable { most_bytes } else { u64::MAX };
+        check_split_count(splits.len() as u64 + version.len / piece_bytes, property::MAX_SPLIT)?;
+        let mut start = 0;
+        loop {
+            let len = next_piece(version.len - start, piece_bytes);
+            if ranges.is_empty() {
+                hosts = file_systems.get(file)?.hosts(&status, start..start + len)?;
+            }
+            ranges.push(FileRange { file: file.clone(), version, start, len, splittable });
+            (start, bytes) = (start + len, bytes + len);
+            if bytes >= most_bytes {
+                let source = SplitSource::Files(std::mem::take(&mut ranges));
+                splits.push(Split { source, hosts: std::mem::take(&mut hosts) });
+                bytes = 0;
+            }
+            if start == version.len {
+                break;
+            }
+        }
+    }
+    if !ranges.is_empty() {
+        splits.push(Split { source: SplitSource::Files(ranges), hosts });
+    }
+    Ok(splits)
+}
+
+/// As in Hadoop, the last two pieces of a file share what is left, so that neither is tiny.
+fn next_piece(rest: u64, most_bytes: u64) -> u64 {
+    if rest > most_bytes && rest / 2 < most_bytes { rest / 2 } else { rest.min(most_bytes) }
+}
