@@ -40,6 +40,14 @@ pub enum Kind {
     Float,
     /// An `f64`, as a [`Scalar`].
     Double,
+    /// As [`Self::Int`], but of variable length in Hadoop's files.
+    VInt,
+    /// As [`Self::Long`], but of variable length in Hadoop's files.
+    VLong,
+    /// A typed bytes value: its code and payload.
+    TypedBytes,
+    /// A `MapWritable`, as Hadoop serializes it. Hadoop has no order for these.
+    Map,
     /// A user's type.
     Custom(CustomKind),
 }
@@ -68,13 +76,13 @@ impl Kind {
     #[inline]
     pub fn hash(self, bytes: &[u8]) -> i32 {
         match self {
-            Self::Text | Self::Bytes => hash_bytes(1, bytes),
+            Self::Text | Self::Bytes | Self::TypedBytes | Self::Map => hash_bytes(1, bytes),
             Self::Null => 0,
             Self::Boolean => i32::from(!decoded::<bool>(bytes)),
             Self::Byte => decoded::<i8>(bytes).into(),
             Self::Short => decoded::<i16>(bytes).into(),
-            Self::Int => decoded(bytes),
-            Self::Long => decoded::<i64>(bytes) as i32,
+            Self::Int | Self::VInt => decoded(bytes),
+            Self::Long | Self::VLong => decoded::<i64>(bytes) as i32,
             Self::Float => decoded::<f32>(bytes).to_bits() as i32,
             Self::Double => decoded::<f64>(bytes).to_bits() as i32,
             Self::Custom(custom) => (custom.hash)(bytes),
@@ -91,10 +99,12 @@ impl Kind {
             Self::Boolean => out.extend_from_slice(if decoded(bytes) { b"true" } else { b"false" }),
             Self::Byte => write_integer(decoded::<i8>(bytes), out),
             Self::Short => write_integer(decoded::<i16>(bytes), out),
-            Self::Int => write_integer(decoded::<i32>(bytes), out),
-            Self::Long => write_integer(decoded::<i64>(bytes), out),
+            Self::Int | Self::VInt => write_integer(decoded::<i32>(bytes), out),
+            Self::Long | Self::VLong => write_integer(decoded::<i64>(bytes), out),
             Self::Float => write_java_double(decoded::<f32>(bytes), out),
             Self::Double => write_java_double(decoded::<f64>(bytes), out),
+            Self::TypedBytes => crate::typed_bytes::write_text(bytes, out),
+            Self::Map => crate::writable::write_map_text(bytes, out),
             Self::Custom(custom) => (custom.write_text)(bytes, out),
         }
     }
@@ -180,7 +190,7 @@ macro_rules! float_scalar {
 float_scalar!(f32 as i32 => Float, f64 as i64 => Double);
 
 #[inline]
-fn decoded<T: Scalar>(bytes: &[u8]) -> T {
+pub(crate) fn decoded<T: Scalar>(bytes: &[u8]) -> T {
     T::decode(bytes).expect("a number has the width of its kind")
 }
 

@@ -1,10 +1,11 @@
-//! Text parts: key, separator, value and LF.
+//! The built-in output formats, and text parts: key, separator, value and LF.
 
 use std::io::{self, Write};
 
-use anyhow::Result;
-use howdah_job::{OutputFormatClass, Settings};
+use anyhow::{Result, bail};
+use howdah_job::{OutputFormatClass, Settings, UsageError, property};
 
+use crate::sequence_file::SequenceOutput;
 use crate::{Batch, Kind, Kinds, OutputFile, OutputFormat, RecordSink, RecordWriter, WriteContext};
 
 /// Up to this length it is quicker to copy this many bytes than to call `memcpy`.
@@ -16,6 +17,29 @@ const HEX_PIECE_BYTES: usize = 4 << 10;
 pub fn output_format(settings: &Settings) -> Box<dyn OutputFormat> {
     match settings.output.format {
         OutputFormatClass::Text => Box::new(TextOutput),
+        OutputFormatClass::SequenceFile => Box::new(SequenceOutput),
+        OutputFormatClass::Null => Box::new(NullOutput),
+    }
+}
+
+/// Drops every record, and makes no file.
+struct NullOutput;
+
+impl OutputFormat for NullOutput {
+    fn create(&self, _: &WriteContext<'_>) -> Result<Box<dyn RecordWriter>> {
+        Ok(Box::new(Self))
+    }
+}
+
+impl RecordSink for NullOutput {
+    fn write(&mut self, _: &[u8], _: &[u8]) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl RecordWriter for NullOutput {
+    fn finish(self: Box<Self>) -> Result<u64> {
+        Ok(0)
     }
 }
 
@@ -23,6 +47,7 @@ struct TextOutput;
 
 impl OutputFormat for TextOutput {
     fn create(&self, context: &WriteContext<'_>) -> Result<Box<dyn RecordWriter>> {
+        let trailing = has_trailing_separator(context.settings)?;
         let file = OutputFile::create(context)?;
         let (kinds, separator) = (context.kinds, context.settings.output.separator.clone());
         let separator = if kinds.key == Kind::Null || kinds.value == Kind::Null {
@@ -34,31 +59,46 @@ impl OutputFormat for TextOutput {
             (Kind::Text, Kind::Text | Kind::Null) | (Kind::Null, Kind::Text)
                 if separator.len() <= 1 =>
             {
-                Box::new(CopyingWriter { file, separator })
+                if trailing {
+                    Box::new(CopyingWriter::<true> { file, separator })
+                } else {
+                    Box::new(CopyingWriter::<false> { file, separator })
+                }
             }
-            _ => Box::new(PrintingWriter { file, separator, kinds, text: Vec::new() }),
+            _ => Box::new(PrintingWriter { file, separator, trailing, kinds, text: Vec::new() }),
         })
     }
 }
 
+/// Whether the separator is written before an empty value too, as in Hadoop.
+fn has_trailing_separator(settings: &Settings) -> Result<bool> {
+    let name = property::TRAILING_SEPARATOR;
+    let Some(text) = settings.properties.get(name) else { return Ok(true) };
+    match text.trim().to_ascii_lowercase().parse() {
+        Ok(trailing) => Ok(trailing),
+        Err(_) => bail!(UsageError(format!("{name} must be true or false, not {text:?}"))),
+    }
+}
+
 /// For records that are text already, with a separator of one byte or none.
-struct CopyingWriter {
+struct CopyingWriter<const TRAILING: bool> {
     file: OutputFile,
     separator: Vec<u8>,
 }
 
-impl CopyingWriter {
+impl<const TRAILING: bool> CopyingWriter<TRAILING> {
     /// Writes a record. Each side is a length, and bytes that start with it and may run on.
     #[inline(always)]
     fn put(&mut self, key: (&[u8], usize), value: (&[u8], usize)) -> io::Result<()> {
-        let value_start = key.1 + self.separator.len();
+        let separator = if TRAILING || value.1 > 0 { &self.separator[..] } else { &[] };
+        let value_start = key.1 + separator.len();
         let end = value_start + value.1;
         let Some(room) = self.file.spare().get_mut(..end + SHORT_BYTES) else {
-            let parts = [&key.0[..key.1], &self.separator, &value.0[..value.1], b"\n"];
+            let parts = [&key.0[..key.1], separator, &value.0[..value.1], b"\n"];
             return parts.iter().try_for_each(|part| self.file.write_all(part));
         };
         copy_at_least(room, key);
-        if let Some(&separator) = self.separator.first() {
+        if let Some(&separator) = separator.first() {
             room[key.1] = separator;
         }
         copy_at_least(&mut room[value_start..], value);
@@ -77,7 +117,7 @@ fn copy_at_least(room: &mut [u8], (bytes, len): (&[u8], usize)) {
     }
 }
 
-impl RecordSink for CopyingWriter {
+impl<const TRAILING: bool> RecordSink for CopyingWriter<TRAILING> {
     fn write(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
         Ok(self.put((key, key.len()), (value, value.len()))?)
     }
@@ -92,7 +132,7 @@ impl RecordSink for CopyingWriter {
     }
 }
 
-impl RecordWriter for CopyingWriter {
+impl<const TRAILING: bool> RecordWriter for CopyingWriter<TRAILING> {
     fn finish(self: Box<Self>) -> Result<u64> {
         self.file.finish()
     }
@@ -102,6 +142,7 @@ impl RecordWriter for CopyingWriter {
 struct PrintingWriter {
     file: OutputFile,
     separator: Vec<u8>,
+    trailing: bool,
     kinds: Kinds,
     text: Vec<u8>,
 }
@@ -120,6 +161,15 @@ impl PrintingWriter {
         }
     }
 
+    fn prints_as_nothing(&mut self, value: &[u8]) -> bool {
+        if matches!(self.kinds.value, Kind::Text | Kind::Bytes) {
+            return value.is_empty();
+        }
+        self.text.clear();
+        self.kinds.value.write_text(value, &mut self.text);
+        self.text.is_empty()
+    }
+
     fn print(&mut self, kind: Kind, bytes: &[u8]) -> io::Result<()> {
         self.text.clear();
         kind.write_text(bytes, &mut self.text);
@@ -133,8 +183,10 @@ impl RecordSink for PrintingWriter {
             return Ok(());
         }
         self.write_side(self.kinds.key, key)?;
-        self.file.write_all(&self.separator)?;
-        self.write_side(self.kinds.value, value)?;
+        if self.trailing || !self.prints_as_nothing(value) {
+            self.file.write_all(&self.separator)?;
+            self.write_side(self.kinds.value, value)?;
+        }
         Ok(self.file.write_all(b"\n")?)
     }
 }

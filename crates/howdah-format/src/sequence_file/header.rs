@@ -1,0 +1,110 @@
+//! The start of a file: its classes, its compression and its sync mark.
+
+use anyhow::{Context, Result, bail, ensure};
+use howdah_job::Codec;
+
+use super::classes;
+use super::source::Source;
+use crate::{Kind, Kinds, writable};
+
+const MAGIC: &[u8] = b"SEQ";
+const VERSION: u8 = 6;
+/// Java's limit on the name of a class.
+const MAX_NAME_BYTES: usize = u16::MAX as usize;
+/// Enough for the usual header in one read.
+pub(super) const READ_BYTES: usize = 4 << 10;
+/// What stands in place of a record's length to start a sync point.
+pub(super) const SYNC_ESCAPE: [u8; 4] = [0xff; 4];
+
+/// The escape and then the file's mark.
+pub(super) type SyncPoint = [u8; 20];
+
+#[derive(Clone, Copy)]
+pub(super) enum Compression {
+    None,
+    Values(Codec),
+    Blocks(Codec),
+}
+
+pub(super) struct Header {
+    pub(super) key_class: String,
+    pub(super) value_class: String,
+    pub(super) compression: Compression,
+    pub(super) sync_point: SyncPoint,
+}
+
+/// The version, if these are the first four bytes of a SequenceFile.
+pub(super) fn version(start: &[u8]) -> Option<u8> {
+    start.strip_prefix(MAGIC)?.first().copied().filter(|&version| version <= VERSION)
+}
+
+impl Header {
+    pub(super) fn read(source: &mut Source) -> Result<Self> {
+        match version(source.peek(4)?) {
+            Some(VERSION) => source.skip(4)?,
+            Some(old) => {
+                bail!("it is a SequenceFile of version {old}; only {VERSION} is supported")
+            }
+            None => bail!("it is not a SequenceFile"),
+        }
+        let (key_class, value_class) = (read_name(source)?, read_name(source)?);
+        let compression = match source.array()? {
+            [0, 0] => Compression::None,
+            [1, 0] => Compression::Values(read_codec(source)?),
+            [1, 1] => Compression::Blocks(read_codec(source)?),
+            _ => bail!("the header is corrupt: its compression flags are not valid"),
+        };
+        let metadata_pairs = u32::from_be_bytes(source.array()?);
+        for _ in 0..2 * u64::from(metadata_pairs) {
+            let len = source.length()?;
+            source.skip(len)?;
+        }
+        let sync_point = sync_point(source.array()?);
+        Ok(Self { key_class, value_class, compression, sync_point })
+    }
+
+    /// The kinds to read the records as, for a job that takes the `wanted` ones.
+    pub(super) fn kinds(&self, wanted: Kinds) -> Result<Kinds> {
+        Ok(Kinds {
+            key: classes::kind(&self.key_class, wanted.key)?,
+            value: classes::kind(&self.value_class, wanted.value)?,
+        })
+    }
+}
+
+/// All of a header but its last part, the mark.
+pub(super) fn before_mark(kinds: Kinds, compression: Compression) -> Vec<u8> {
+    let mut out = [MAGIC, &[VERSION]].concat();
+    for kind in [kinds.key, kinds.value] {
+        writable::serialize(Kind::Text, classes::name(kind).as_bytes(), &mut out);
+    }
+    match compression {
+        Compression::None => out.extend([0, 0]),
+        Compression::Values(codec) | Compression::Blocks(codec) => {
+            out.extend([1, matches!(compression, Compression::Blocks(_)).into()]);
+            writable::serialize(Kind::Text, codec.class_name().as_bytes(), &mut out);
+        }
+    }
+    let metadata_pairs = 0_u32;
+    out.extend(metadata_pairs.to_be_bytes());
+    out
+}
+
+pub(super) fn sync_point(mark: [u8; 16]) -> SyncPoint {
+    let mut point = [0; _];
+    point[..4].copy_from_slice(&SYNC_ESCAPE);
+    point[4..].copy_from_slice(&mark);
+    point
+}
+
+fn read_name(source: &mut Source) -> Result<String> {
+    let len = source.length()?;
+    ensure!(len <= MAX_NAME_BYTES, "the header is corrupt: a class name has {len} bytes");
+    Ok(String::from_utf8_lossy(source.take(len)?).into_owned())
+}
+
+fn read_codec(source: &mut Source) -> Result<Codec> {
+    let name = read_name(source)?;
+    Codec::from_class(&name)
+        .with_context(|| format!("Howdah has no built-in for the codec {name:?}"))
+}
