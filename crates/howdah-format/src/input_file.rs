@@ -1,13 +1,15 @@
 //! The bytes of an input file: decompressed, counted, and checked against the plan.
 
+use std::fmt;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use anyhow::{Context, Result, ensure};
 use howdah_fs::{FileReader, FileSystems};
+use howdah_job::{Codec, TaskMemory};
 
-use crate::codec::{self, StreamCodec};
+use crate::codec::{self, Bzip2Split};
 use crate::read_ahead::ReadAhead;
 use crate::{FileRange, Position, ReadContext};
 
@@ -16,6 +18,8 @@ const READ_AHEAD_FROM_BYTES: u64 = 1 << 20;
 /// A failure report does not wait for more than this to be read again.
 const MAX_LINE_COUNT_BYTES: u64 = 1 << 30;
 const LINE_COUNT_BLOCK_BYTES: usize = 32 << 10;
+/// Counting lines is outside any task's share, so it makes do with little.
+const LINE_COUNT_MEMORY_BYTES: usize = 4 << 20;
 
 /// Reads from the start of a [`FileRange`] to the end of its file, with no buffer of its own.
 ///
@@ -23,38 +27,61 @@ const LINE_COUNT_BLOCK_BYTES: usize = 32 << 10;
 /// changed since the job was planned is an error.
 pub struct InputFile {
     source: Box<dyn Read + Send>,
-    codec: Option<&'static dyn StreamCodec>,
+    codec: Option<Codec>,
     range: FileRange,
     consumed: Arc<AtomicU64>,
+    split_end: Arc<AtomicU64>,
 }
 
 impl InputFile {
-    /// Opens the file at the range's start.
+    /// Opens the file at the range's start. For a split of a bzip2 file that is its first block,
+    /// and one in which no block begins is empty.
     pub fn open(range: &FileRange, context: &ReadContext<'_>) -> Result<Self> {
-        Self::with_block_size(range, context.file_systems, context.memory.block_bytes())
+        Self::with_codec(range, codec::for_file(&range.file), context.file_systems, context.memory)
     }
 
-    fn with_block_size(
+    /// As [`open`](Self::open), but gives the bytes as they are stored, whatever the file's name.
+    pub fn open_stored(range: &FileRange, context: &ReadContext<'_>) -> Result<Self> {
+        Self::with_codec(range, None, context.file_systems, context.memory)
+    }
+
+    fn with_codec(
         range: &FileRange,
+        codec: Option<Codec>,
         file_systems: &FileSystems,
-        block_bytes: usize,
+        memory: TaskMemory,
     ) -> Result<Self> {
         let reader = file_systems.get(&range.file)?.open(&range.file, range.start)?;
         let stored = Unchanged { reader, range: range.clone(), offset: range.start };
         stored.check().with_context(|| format!("cannot read {}", range.file))?;
+        let end = range.start + range.len;
+        let is_known = range.splittable && codec.is_none();
+        let split_end = Arc::new(AtomicU64::new(if is_known { end } else { u64::MAX }));
         let consumed = Arc::new(AtomicU64::new(0));
-        let codec = codec::for_file(&range.file)?;
         let mut source: Box<dyn Read + Send> = match codec {
             None => Box::new(Counted { inner: stored, count: consumed.clone() }),
             Some(codec) => {
-                let inner = BufReader::with_capacity(block_bytes, stored);
-                codec.decoder(Box::new(Counted { inner, count: consumed.clone() }))
+                let inner = BufReader::with_capacity(memory.block_bytes(), stored);
+                let stored = Box::new(Counted { inner, count: consumed.clone() });
+                if codec == Codec::Bzip2 && range.splittable {
+                    Box::new(Bzip2Split::new(stored, range.start..end, memory, split_end.clone()))
+                } else {
+                    codec::decoder_within(codec, stored, memory)?
+                }
             }
         };
         if codec.is_some() && range.len >= READ_AHEAD_FROM_BYTES {
-            source = Box::new(ReadAhead::start(source, block_bytes)?);
+            source = Box::new(ReadAhead::start(source, memory.block_bytes())?);
         }
-        Ok(Self { source, codec, range: range.clone(), consumed })
+        Ok(Self { source, codec, range: range.clone(), consumed, split_end })
+    }
+
+    /// Where the split's own bytes end, counted as the range's start plus the bytes given.
+    ///
+    /// It is `u64::MAX` for a file that is not split. For bzip2 it is that until it is known, which
+    /// is before any byte from there on, or the end of the file, is given.
+    pub fn split_end(&self) -> u64 {
+        self.split_end.load(Relaxed)
     }
 
     /// The bytes of the range, as stored, that have been read.
@@ -71,11 +98,9 @@ impl InputFile {
 impl Read for InputFile {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.source.read(buffer).map_err(|error| {
-            let is_data = matches!(
-                error.kind(),
-                ErrorKind::UnexpectedEof | ErrorKind::InvalidInput | ErrorKind::InvalidData
-            );
-            let cause = match self.codec.filter(|_| is_data).map(StreamCodec::name) {
+            let is_data = error.kind() != ErrorKind::OutOfMemory
+                && !error.get_ref().is_some_and(|cause| cause.is::<StorageFailure>());
+            let cause = match self.codec.filter(|_| is_data).map(Codec::name) {
                 Some(codec) => {
                     format!("the {codec} data is cut short, corrupt or has junk after it: {error}")
                 }
@@ -88,17 +113,18 @@ impl Read for InputFile {
 }
 
 impl Position {
-    /// The number of the line, from 1, found by reading the file again. `None` if that fails, or
-    /// if the place is more than 1 GiB into the file.
+    /// The number of the line, from 1, found by reading the file again. `None` if that fails, if
+    /// the place is more than 1 GiB into the file, or if it is in bzip2, whose offsets are not true.
     pub fn line_number(&self, file_systems: &FileSystems) -> Option<u64> {
-        if self.offset > MAX_LINE_COUNT_BYTES {
+        let codec = codec::for_file(&self.file);
+        if self.offset > MAX_LINE_COUNT_BYTES || codec == Some(Codec::Bzip2) {
             return None;
         }
         let version = file_systems.get(&self.file).ok()?.status(&self.file).ok()??.version;
         let file = self.file.clone();
         let range = FileRange { file, version, start: 0, len: version.len, splittable: false };
-        let input =
-            InputFile::with_block_size(&range, file_systems, LINE_COUNT_BLOCK_BYTES).ok()?;
+        let memory = TaskMemory::new(LINE_COUNT_MEMORY_BYTES);
+        let input = InputFile::with_codec(&range, codec, file_systems, memory).ok()?;
         let mut before = BufReader::with_capacity(LINE_COUNT_BLOCK_BYTES, input.take(self.offset));
         let ends_line = |previous, byte| (byte == b'\r') | (byte == b'\n') & (previous != b'\r');
         let (mut line, mut previous) = (1, 0);
@@ -132,21 +158,43 @@ impl Unchanged {
         );
         Ok(())
     }
+
+    fn read_checked(&mut self, buffer: &mut [u8]) -> Result<usize> {
+        let count = loop {
+            match self.reader.read(buffer) {
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                other => break other?,
+            }
+        };
+        self.offset += count as u64;
+        if count == 0 || self.offset >= self.range.start + self.range.len {
+            self.check()?;
+        }
+        ensure!(
+            count > 0 || buffer.is_empty() || self.offset >= self.range.version.len,
+            "the file is shorter than its stated size"
+        );
+        Ok(count)
+    }
 }
 
 impl Read for Unchanged {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.reader.read(buffer)?;
-        self.offset += count as u64;
-        if count == 0 || self.offset >= self.range.start + self.range.len {
-            self.check().map_err(|error| io::Error::other(format!("{error:#}")))?;
-        }
-        if count == 0 && !buffer.is_empty() && self.offset < self.range.version.len {
-            return Err(io::Error::other("the file is shorter than its stated size"));
-        }
-        Ok(count)
+        self.read_checked(buffer).map_err(|error| io::Error::other(StorageFailure(error)))
     }
 }
+
+/// An error from below the codec, which must not be taken for damaged data.
+#[derive(Debug)]
+struct StorageFailure(anyhow::Error);
+
+impl fmt::Display for StorageFailure {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{:#}", self.0)
+    }
+}
+
+impl std::error::Error for StorageFailure {}
 
 /// Counts the bytes that are taken from a reader, where another thread can see it.
 struct Counted<R> {

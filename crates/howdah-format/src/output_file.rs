@@ -6,6 +6,7 @@ use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result};
 use howdah_fs::{FileWriter, Location};
+use howdah_job::Codec;
 
 use crate::WriteContext;
 use crate::codec::{self, ByteSink};
@@ -31,14 +32,22 @@ enum Stage {
 impl OutputFile {
     /// Creates the part, with the codec's extension if the output is compressed.
     pub fn create(context: &WriteContext<'_>) -> Result<Self> {
+        Self::with_codec(context, context.settings.output.codec)
+    }
+
+    /// Creates a part that is stored as it is written, under a name with no extension.
+    pub fn create_stored(context: &WriteContext<'_>) -> Result<Self> {
+        Self::with_codec(context, None)
+    }
+
+    fn with_codec(context: &WriteContext<'_>, codec: Option<Codec>) -> Result<Self> {
         let output = &context.settings.output;
-        let codec = output.codec.map(codec::for_setting);
-        let extension = codec.map_or("", |codec| codec.extension());
+        let extension = codec.map_or("", Codec::extension);
         let file = context.folder.join(format!("{}{extension}", context.name));
         let writer = context.file_systems.get(&file)?.create(&file, output.sync)?;
         let mut sink: Box<dyn ByteSink> = Box::new(Stored { writer, bytes: 0 });
         if let Some(codec) = codec {
-            sink = codec.encoder(sink);
+            sink = codec::encoder(codec, sink, context.memory)?;
         }
         Ok(Self::new(sink, file, context.memory.block_bytes()))
     }

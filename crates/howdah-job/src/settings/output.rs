@@ -1,7 +1,9 @@
 //! What a job writes.
 
-use super::reader::{Parsed, Reader};
-use crate::{UsageError, property};
+use super::reader::{Parsed, Reader, short_name};
+use crate::property;
+
+const DEFAULT_SEQUENCE_BLOCK_BYTES: usize = 1_000_000;
 
 /// The output folder and the form of its files.
 #[derive(Clone, Debug)]
@@ -14,12 +16,20 @@ pub struct OutputSettings {
     pub separator: Vec<u8>,
     /// How the files are compressed, if at all.
     pub codec: Option<Codec>,
+    /// What is compressed at a time in a SequenceFile. It is `None` without a codec.
+    pub sequence_compression: SequenceCompression,
+    /// The keys and values that a compressed block of a SequenceFile gathers.
+    pub sequence_block_bytes: usize,
+    /// How spill files are compressed, if at all.
+    pub map_output_codec: Option<Codec>,
     /// Whether a task that writes no record leaves no file.
     pub lazy: bool,
     /// Whether the folder gets a `_SUCCESS` file.
     pub success_marker: bool,
     /// Whether files are synced before they are published.
     pub sync: bool,
+    /// Whether an existing output folder is replaced, once the new one is whole.
+    pub overwrite: bool,
 }
 
 /// The built-in output formats.
@@ -27,42 +37,163 @@ pub struct OutputSettings {
 pub enum OutputFormatClass {
     /// Key, separator, value and LF.
     Text,
+    /// Hadoop's container of typed records.
+    SequenceFile,
+    /// No file at all.
+    Null,
+}
+
+/// What a SequenceFile compresses at a time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SequenceCompression {
+    /// Nothing.
+    None,
+    /// Each value.
+    Record,
+    /// The keys and values of many records.
+    Block,
 }
 
 /// A compression format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Codec {
-    /// `.gz`.
+    /// zlib, which is Hadoop's default.
+    Deflate,
+    /// gzip.
     Gzip,
+    /// bzip2, the only one whose files can be split.
+    Bzip2,
+    /// Zstandard.
+    Zstd,
+    /// Snappy in Hadoop's block framing.
+    Snappy,
+    /// LZ4 in Hadoop's block framing.
+    Lz4,
+}
+
+impl Codec {
+    /// Every codec.
+    pub const ALL: [Self; 6] =
+        [Self::Deflate, Self::Gzip, Self::Bzip2, Self::Zstd, Self::Snappy, Self::Lz4];
+
+    /// The codec of a class, named in full or by its last part, with or without `Codec`.
+    pub fn from_class(class: &str) -> Option<Self> {
+        let name = short_name(class).to_ascii_lowercase();
+        match name.strip_suffix("codec").unwrap_or(&name) {
+            "default" | "deflate" => Some(Self::Deflate),
+            "gzip" => Some(Self::Gzip),
+            "bzip2" => Some(Self::Bzip2),
+            "zstandard" | "zstd" => Some(Self::Zstd),
+            "snappy" => Some(Self::Snappy),
+            "lz4" => Some(Self::Lz4),
+            _ => None,
+        }
+    }
+
+    /// The full name of Hadoop's class.
+    pub fn class_name(self) -> &'static str {
+        match self {
+            Self::Deflate => "org.apache.hadoop.io.compress.DefaultCodec",
+            Self::Gzip => "org.apache.hadoop.io.compress.GzipCodec",
+            Self::Bzip2 => "org.apache.hadoop.io.compress.BZip2Codec",
+            Self::Zstd => "org.apache.hadoop.io.compress.ZStandardCodec",
+            Self::Snappy => "org.apache.hadoop.io.compress.SnappyCodec",
+            Self::Lz4 => "org.apache.hadoop.io.compress.Lz4Codec",
+        }
+    }
+
+    /// The name, for messages.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Deflate => "deflate",
+            Self::Gzip => "gzip",
+            Self::Bzip2 => "bzip2",
+            Self::Zstd => "zstd",
+            Self::Snappy => "snappy",
+            Self::Lz4 => "lz4",
+        }
+    }
+
+    /// The end of its files' names, with the dot.
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::Deflate => ".deflate",
+            Self::Gzip => ".gz",
+            Self::Bzip2 => ".bz2",
+            Self::Zstd => ".zst",
+            Self::Snappy => ".snappy",
+            Self::Lz4 => ".lz4",
+        }
+    }
+
+    /// Whether a reader can start anywhere in a file.
+    pub fn is_splittable(self) -> bool {
+        self == Self::Bzip2
+    }
 }
 
 impl OutputSettings {
     pub(super) fn read(reader: &mut Reader) -> Parsed<Self> {
-        let formats = [("TextOutputFormat", OutputFormatClass::Text)];
+        let formats = [
+            ("TextOutputFormat", OutputFormatClass::Text),
+            ("SequenceFileOutputFormat", OutputFormatClass::SequenceFile),
+            ("NullOutputFormat", OutputFormatClass::Null),
+        ];
+        let format =
+            reader.class(property::OUTPUT_FORMAT, &formats)?.unwrap_or(OutputFormatClass::Text);
+        let output_codec = codec(reader, property::OUTPUT_COMPRESS, property::OUTPUT_CODEC)?;
+        let sequence_compression = if output_codec.is_some() {
+            sequence_compression(reader)?
+        } else {
+            let switch = property::OUTPUT_COMPRESS;
+            reader.unused(property::OUTPUT_COMPRESSION_TYPE, &format!("without -D {switch}=true"));
+            SequenceCompression::None
+        };
         Ok(Self {
             dir: reader.text(property::OUTPUT_DIR),
-            format: reader
-                .class(property::OUTPUT_FORMAT, &formats)?
-                .unwrap_or(OutputFormatClass::Text),
+            format,
             separator: reader.separator(property::OUTPUT_SEPARATOR),
-            codec: codec(reader)?,
+            codec: output_codec,
+            sequence_compression,
+            sequence_block_bytes: reader
+                .size(property::SEQUENCE_BLOCK_SIZE, 1)?
+                .unwrap_or(DEFAULT_SEQUENCE_BLOCK_BYTES),
+            map_output_codec: codec(
+                reader,
+                property::MAP_OUTPUT_COMPRESS,
+                property::MAP_OUTPUT_CODEC,
+            )?,
             lazy: reader.flag(property::OUTPUT_LAZY)?.unwrap_or(false),
             success_marker: reader.flag(property::SUCCESS_MARKER)?.unwrap_or(true),
             sync: reader.flag(property::OUTPUT_SYNC)?.unwrap_or(true),
+            overwrite: reader.flag(property::OUTPUT_OVERWRITE)?.unwrap_or(false),
         })
     }
 }
 
-fn codec(reader: &mut Reader) -> Parsed<Option<Codec>> {
-    let (compress, codec) = (property::OUTPUT_COMPRESS, property::OUTPUT_CODEC);
-    if reader.flag(compress)? != Some(true) {
-        reader.unused(codec, &format!("without -D {compress}=true"));
+/// The codec that `class` names, if `switch` is on.
+fn codec(reader: &mut Reader, switch: &str, class: &str) -> Parsed<Option<Codec>> {
+    if reader.flag(switch)? != Some(true) {
+        reader.unused(class, &format!("without -D {switch}=true"));
         return Ok(None);
     }
-    let named = reader.class(codec, &[("GzipCodec", Codec::Gzip)])?;
-    named.map(Some).ok_or_else(|| {
-        UsageError(format!(
-            "Hadoop's default codec, deflate, is not supported; add -D {codec}=GzipCodec"
-        ))
-    })
+    let named = reader.parse(class, |text| {
+        Codec::from_class(text).ok_or_else(|| {
+            let names = Codec::ALL.map(|codec| short_name(codec.class_name()));
+            format!("Howdah has no such built-in; it has {}", names.join(", "))
+        })
+    })?;
+    Ok(Some(named.unwrap_or(Codec::Deflate)))
+}
+
+fn sequence_compression(reader: &Reader) -> Parsed<SequenceCompression> {
+    let named = reader.parse(property::OUTPUT_COMPRESSION_TYPE, |text| {
+        match text.to_ascii_uppercase().as_str() {
+            "NONE" => Ok(SequenceCompression::None),
+            "RECORD" => Ok(SequenceCompression::Record),
+            "BLOCK" => Ok(SequenceCompression::Block),
+            _ => Err("give NONE, RECORD or BLOCK".into()),
+        }
+    })?;
+    Ok(named.unwrap_or(SequenceCompression::Record))
 }
