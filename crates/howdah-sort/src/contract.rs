@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use howdah_format::RecordSink;
-use howdah_job::{MemoryPool, Progress, TaskMemory};
+use howdah_job::{Codec, MemoryPool, Progress, TaskMemory};
 
+use crate::run::PACKING_BYTES;
 use crate::{MapOutput, Workspace};
 
 /// The resources of one attempt.
@@ -28,6 +29,16 @@ pub struct SortContext {
     pub spill_fraction: Option<f64>,
     /// The most files that one merge may read, if fewer than memory allows.
     pub merge_factor: Option<usize>,
+    /// How spill files are compressed, if at all. Runs in memory never are.
+    pub codec: Option<Codec>,
+}
+
+impl SortContext {
+    /// What buffers may take: the share for sorting, less what the codec needs.
+    pub(crate) fn sort_bytes(&self) -> usize {
+        let bytes = self.memory.sort_bytes();
+        bytes - self.codec.map_or(0, |_| PACKING_BYTES.min(bytes / 2))
+    }
 }
 
 /// What a collector does with a map's records.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use howdah_format::{BatchBuf, RecordSink};
-use howdah_job::{Counter, MemoryPool, Progress, TaskMemory};
+use howdah_job::{Codec, Counter, MemoryPool, Progress, TaskMemory};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -49,8 +49,15 @@ impl Rig {
             buffer_cap: Some(sizes.buffer_bytes),
             spill_fraction: None,
             merge_factor: sizes.merge_factor,
+            codec: None,
         };
         Self { sizes, folder, context }
+    }
+
+    fn compressing(sizes: Sizes, codec: Option<Codec>) -> Self {
+        let mut rig = Self::new(sizes);
+        rig.context.codec = codec;
+        rig
     }
 
     fn context(&self, attempt: &str) -> SortContext {
@@ -273,6 +280,22 @@ fn values_of_every_size_around_a_block_survive() {
 }
 
 #[test]
+fn compression_shrinks_spill_files_and_changes_no_record() {
+    let mut records = numbered(12_000, 5000);
+    for (at, len) in [32_750, 32_768, 65_536, 65_537, 300_000].into_iter().enumerate() {
+        records[at * 2000].1 = (0..len).map(|n: usize| (n * n / 7) as u8).collect();
+    }
+    let sizes = Sizes { buffer_bytes: 200_000, merge_factor: Some(3), partitions: 3, ..ON_DISK };
+    let stored_bytes = |rig: &Rig| rig.map(9, &rig.plan(), &records).unwrap().stored_bytes();
+    let plain_bytes = stored_bytes(&Rig::new(sizes));
+    for codec in Codec::ALL {
+        let rig = Rig::compressing(sizes, Some(codec));
+        rig.assert_sorts(&[records.clone(), numbered(3, 3), numbered(4000, 9)]);
+        assert!(stored_bytes(&rig) < plain_bytes * 2 / 3, "{codec:?}");
+    }
+}
+
+#[test]
 fn only_what_does_not_fit_in_memory_counts_as_spilled() {
     for (store_bytes, spilled) in [(1 << 30, 0), (0, 50_000)] {
         let rig = Rig::new(Sizes { store_bytes, ..ON_DISK });
@@ -285,8 +308,9 @@ fn only_what_does_not_fit_in_memory_counts_as_spilled() {
 fn a_damaged_spill_file_is_named() {
     let flip: fn(&mut Vec<u8>) = |bytes| bytes[5000] ^= 1;
     let damages = [flip, |bytes| bytes[3] = 1, |bytes| bytes.fill(0), |bytes| bytes.truncate(99)];
-    for damage in damages {
-        let rig = Rig::new(ON_DISK);
+    let codecs = Codec::ALL.map(Some).into_iter().chain([None]);
+    for (codec, damage) in codecs.flat_map(|codec| damages.map(|damage| (codec, damage))) {
+        let rig = Rig::compressing(ON_DISK, codec);
         let output = rig.map(0, &rig.plan(), &numbered(5000, 5000)).unwrap();
         let path = rig.folder.path().join("map0/spill0.out");
         let mut bytes = std::fs::read(&path).unwrap();

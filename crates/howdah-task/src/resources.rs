@@ -26,6 +26,7 @@ impl SortResources {
             buffer_cap,
             spill_fraction: shuffle.spill_fraction,
             merge_factor: shuffle.merge_factor,
+            codec: task.settings().output.map_output_codec,
         }
     }
 }

@@ -20,7 +20,7 @@ const _: () = assert!(LARGEST_USEFUL_BYTES <= NUMBER_LIMIT);
 
 /// The size of each buffer of a collector that has `parts` of them.
 fn part_bytes(context: &SortContext, parts: usize) -> usize {
-    let total = context.memory.sort_bytes().min(context.buffer_cap.unwrap_or(usize::MAX));
+    let total = context.sort_bytes().min(context.buffer_cap.unwrap_or(usize::MAX));
     let threshold = (total as f64 * context.spill_fraction.unwrap_or(1.0)) as usize;
     let bytes = (total / parts).min(threshold).clamp(SMALLEST_BYTES, LARGEST_USEFUL_BYTES);
     if bytes < HUGE_PAGE_BYTES { bytes } else { bytes - bytes % HUGE_PAGE_BYTES }

@@ -18,7 +18,7 @@ pub(crate) struct Width {
 
 impl Width {
     pub(crate) fn new(context: &SortContext) -> Self {
-        Self::with(context.memory.sort_bytes(), context.merge_factor)
+        Self::with(context.sort_bytes(), context.merge_factor)
     }
 
     fn with(budget_bytes: usize, factor: Option<usize>) -> Self {

@@ -5,7 +5,7 @@ use std::hint::select_unpredictable;
 use anyhow::Result;
 
 use super::code::Code;
-use crate::run::{Cursor, Entry, RunWriter};
+use crate::run::{Cursor, Entry, FrameReader, RunWriter};
 use crate::{Record, Segment, SortedRecords};
 
 /// Larger reads gain nothing, and push each other out of the cache.
@@ -21,6 +21,7 @@ struct Player {
 /// Merges segments. Of records with equal keys, those of an earlier segment come first.
 pub struct Merge {
     cursors: Vec<Cursor>,
+    frames: FrameReader,
     /// A tree of losers. With five segments, `s0` to `s4`:
     ///
     /// ```text
@@ -53,6 +54,7 @@ impl Merge {
             records: segments.iter().map(Segment::records).sum(),
             losers: vec![nobody; segments.len()],
             cursors: segments.into_iter().map(open).collect(),
+            frames: FrameReader::default(),
             winner: nobody,
             last_key: Vec::new(),
             returned: 0,
@@ -99,7 +101,7 @@ impl Merge {
     fn play_first_round(&mut self, node: usize) -> Result<Player> {
         if let Some(segment) = node.checked_sub(self.cursors.len()) {
             let cursor = &mut self.cursors[segment];
-            let has_record = cursor.enter_next_block()?;
+            let has_record = cursor.enter_next_block(&mut self.frames)?;
             let code = if has_record { Code::first(cursor.key()) } else { Code::EXHAUSTED };
             return Ok(Player { code, segment });
         }
@@ -135,7 +137,7 @@ impl Merge {
             cursor.copies -= 1;
             Code::SAME
         } else if cursor.at_block_end() {
-            cross_block(cursor, &mut self.last_key)?
+            cross_block(cursor, &mut self.last_key, &mut self.frames)?
         } else {
             cursor.advance().map_or(Code::SAME, |(last, key)| Code::after(last, key))
         };
@@ -154,9 +156,13 @@ impl Merge {
 }
 
 #[inline(never)]
-fn cross_block(cursor: &mut Cursor, last_key: &mut Vec<u8>) -> Result<Code> {
+fn cross_block(
+    cursor: &mut Cursor,
+    last_key: &mut Vec<u8>,
+    frames: &mut FrameReader,
+) -> Result<Code> {
     cursor.key().bytes().clone_into(last_key);
-    let has_record = cursor.enter_next_block()?;
+    let has_record = cursor.enter_next_block(frames)?;
     Ok(if has_record { Code::after(last_key[..].into(), cursor.key()) } else { Code::EXHAUSTED })
 }
 

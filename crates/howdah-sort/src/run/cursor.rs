@@ -1,7 +1,6 @@
 //! Reads a segment, one record at a time.
 
 use std::fs::File;
-use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
@@ -9,7 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use bytes::{Bytes, BytesMut};
 
-use super::{BLOCK_HEADER_BYTES, Segment, SpillFile, Storage};
+use super::{BLOCK_HEADER_BYTES, FrameReader, Segment, SpillFile, Storage};
 use crate::field::Field;
 use crate::prefetch::prefetch;
 
@@ -35,6 +34,8 @@ struct Unread {
     buffer_bytes: usize,
     /// The first byte that has been read and may still be in the page cache.
     cached_from: u64,
+    /// Where the last read began.
+    read_from: u64,
 }
 
 impl Cursor {
@@ -45,8 +46,9 @@ impl Cursor {
         let (window, file) = match segment.storage {
             Storage::Memory(run) => (run.slice(range.start as usize..range.end as usize), None),
             Storage::File(spill) => {
-                let cached_from = range.start;
-                (Bytes::new(), Some(Box::new(Unread { spill, range, buffer_bytes, cached_from })))
+                let (cached_from, read_from) = (range.start, range.start);
+                let unread = Unread { spill, range, buffer_bytes, cached_from, read_from };
+                (Bytes::new(), Some(Box::new(unread)))
             }
         };
         let (key_start, key_len, value_start, next, block_end, copies) = Default::default();
@@ -93,8 +95,8 @@ impl Cursor {
     }
 
     /// Moves from the end of a block to the first record of the next. False if there is none.
-    pub(crate) fn enter_next_block(&mut self) -> Result<bool> {
-        if whole_block(&self.window[self.next..]).is_none() && !self.read_on()? {
+    pub(crate) fn enter_next_block(&mut self, frames: &mut FrameReader) -> Result<bool> {
+        if whole_block(&self.window[self.next..]).is_none() && !self.read_on(frames)? {
             // Lets go of the buffer, and of the run if this was its last reader.
             (self.window, self.file, self.next, self.block_end) = (Bytes::new(), None, 0, 0);
             return Ok(false);
@@ -106,7 +108,7 @@ impl Cursor {
             (_, Some(unread)) => bail!(
                 "the spill file {} is corrupt at offset {}",
                 unread.spill.path.display(),
-                unread.range.start - (self.window.len() - self.next) as u64
+                unread.offset_before(self.window.len() - self.next)
             ),
             (None, None) => unreachable!("a run in memory holds whole blocks"),
         };
@@ -117,20 +119,25 @@ impl Cursor {
     }
 
     /// Refills the window, keeping the part of a block at its end. False if nothing is left.
-    fn read_on(&mut self) -> Result<bool> {
+    fn read_on(&mut self, frames: &mut FrameReader) -> Result<bool> {
         let Some(unread) = &mut self.file else { return Ok(false) };
         let kept = self.window.len() - self.next;
         if kept == 0 && unread.range.is_empty() {
             return Ok(false);
         }
-        let wanted =
-            (unread.range.end - unread.range.start).min((unread.buffer_bytes - kept) as u64);
+        let wanted = (unread.buffer_bytes - kept) as u64;
+        let wanted = match unread.spill.codec {
+            None => wanted.min(unread.range.end - unread.range.start),
+            Some(_) => wanted,
+        };
         let mut buffer = BytesMut::from(std::mem::take(&mut self.window));
         buffer.copy_within(self.next.., 0);
         buffer.resize(kept + wanted as usize, 0);
-        unread.read(&mut buffer[kept..]).with_context(|| {
-            format!("cannot read the spill file {}", unread.spill.path.display())
+        let count = unread.read(&mut buffer[kept..], frames).with_context(|| {
+            let (path, offset) = (unread.spill.path.display(), unread.range.start);
+            format!("cannot read the spill file {path} at offset {offset}")
         })?;
+        buffer.truncate(kept + count);
         (self.window, self.next) = (buffer.freeze(), 0);
         Ok(true)
     }
@@ -138,13 +145,24 @@ impl Cursor {
 
 impl Unread {
     /// The file is open only during a read, so no limit on open files narrows a merge.
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<()> {
+    fn read(&mut self, buffer: &mut [u8], frames: &mut FrameReader) -> Result<usize> {
         let file = File::open(&self.spill.path)?;
-        file.read_exact_at(buffer, self.range.start)?;
-        self.range.start += buffer.len() as u64;
+        self.read_from = self.range.start;
+        let count = if let Some(codec) = self.spill.codec {
+            frames.read(codec, &file, &mut self.range, buffer)?
+        } else {
+            file.read_exact_at(buffer, self.range.start)?;
+            self.range.start += buffer.len() as u64;
+            buffer.len()
+        };
         #[cfg(target_os = "linux")]
         self.advise(&file, buffer.len() as u64);
-        Ok(())
+        Ok(count)
+    }
+
+    /// Where the last `bytes` that were read are stored, as nearly as compression lets one say.
+    fn offset_before(&self, bytes: usize) -> u64 {
+        if self.spill.codec.is_some() { self.read_from } else { self.range.start - bytes as u64 }
     }
 
     /// Has the disk work while the merge does, and hands the cached pages that were read over to

@@ -14,6 +14,7 @@
 //! version.
 
 mod cursor;
+mod packed;
 mod writer;
 
 use std::path::PathBuf;
@@ -21,6 +22,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 pub(crate) use cursor::Cursor;
+use howdah_job::Codec;
+pub(crate) use packed::{FrameReader, PACKING_BYTES};
 pub(crate) use writer::{RunFactory, RunWriter};
 
 use crate::Record;
@@ -54,6 +57,7 @@ enum Storage {
 /// A file that is deleted when the last run or segment in it is dropped.
 struct SpillFile {
     path: PathBuf,
+    codec: Option<Codec>,
 }
 
 impl Drop for SpillFile {
@@ -67,6 +71,7 @@ impl Drop for SpillFile {
 #[derive(Clone, Copy, Default)]
 struct Extent {
     partition: u32,
+    /// This and `bytes` count what is stored, which may be compressed.
     start: u64,
     bytes: u64,
     records: u64,
@@ -138,6 +143,7 @@ impl Load {
     fn of(storage: &Storage, extent: &Extent) -> Self {
         let buffer_bytes = match storage {
             Storage::Memory(_) => 0,
+            Storage::File(spill) if spill.codec.is_some() => extent.largest_block_bytes.into(),
             Storage::File(_) => {
                 Self::MIN_READ_BYTES.clamp(extent.largest_block_bytes.into(), extent.bytes)
             }

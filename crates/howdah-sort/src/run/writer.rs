@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use bytes::Bytes;
 use howdah_job::{Counter, Progress, Reservation};
 
+use super::packed::FrameWriter;
 use super::{BLOCK_HEADER_BYTES, Entry, Extent, Run, SpillFile, Storage};
 use crate::SortContext;
 use crate::field::{Field, OVERREACH_BYTES};
@@ -50,13 +51,15 @@ impl RunFactory {
 
     pub(crate) fn start_on_disk(&mut self) -> Result<RunWriter> {
         let folder = &self.context.spill_dir;
-        let spill = SpillFile { path: folder.join(format!("spill{}.out", self.files)) };
+        let (path, codec) = (folder.join(format!("spill{}.out", self.files)), self.context.codec);
+        let spill = SpillFile { path, codec };
         self.files += 1;
         let file = fs::create_dir_all(folder)
             .and_then(|()| File::create_new(&spill.path))
             .with_context(|| cannot_write(&spill))?;
         let buffer = Buffer::Heap(vec![0; self.context.memory.block_bytes() + 2 * BLOCK_BYTES]);
-        Ok(RunWriter::new(buffer, Target::File(file, spill), &self.context.progress))
+        let frames = codec.map(|codec| Box::new(FrameWriter::new(codec)));
+        Ok(RunWriter::new(buffer, Target::File(file, spill, frames), &self.context.progress))
     }
 }
 
@@ -101,7 +104,7 @@ enum Target {
     /// The buffer is large enough for the whole run.
     Memory(Reservation),
     /// The buffer holds a few blocks at a time.
-    File(File, SpillFile),
+    File(File, SpillFile, Option<Box<FrameWriter>>),
 }
 
 pub(crate) struct RunWriter {
@@ -183,12 +186,19 @@ impl RunWriter {
         }
 
         let block_bytes = (BLOCK_HEADER_BYTES + len) as u32;
-        self.segment.bytes += u64::from(block_bytes);
         self.segment.largest_block_bytes = self.segment.largest_block_bytes.max(block_bytes);
-        self.block_start = self.end;
-        let room = self.buffer.bytes_mut().len() - self.block_start;
-        if !tail.is_empty() || room < BLOCK_HEADER_BYTES + BLOCK_BYTES + OVERREACH_BYTES {
-            self.write_closed_blocks(tail)?;
+        if let Target::File(file, spill, Some(frames)) = &mut self.target {
+            for part in [&self.buffer.bytes_mut()[..self.end]].iter().chain(tail) {
+                self.segment.bytes +=
+                    frames.write(file, part).with_context(|| cannot_write(spill))?;
+            }
+        } else {
+            self.segment.bytes += u64::from(block_bytes);
+            self.block_start = self.end;
+            let room = self.buffer.bytes_mut().len() - self.block_start;
+            if !tail.is_empty() || room < BLOCK_HEADER_BYTES + BLOCK_BYTES + OVERREACH_BYTES {
+                self.write_closed_blocks(tail)?;
+            }
         }
         self.end = self.block_start + BLOCK_HEADER_BYTES;
         if let Buffer::Pages(growing) = &mut self.buffer {
@@ -198,7 +208,7 @@ impl RunWriter {
     }
 
     fn write_closed_blocks(&mut self, tail: &[&[u8]]) -> Result<()> {
-        if let Target::File(file, spill) = &mut self.target {
+        if let Target::File(file, spill, None) = &mut self.target {
             let closed = &self.buffer.bytes_mut()[..self.block_start];
             let written = [closed].iter().chain(tail).try_for_each(|part| file.write_all(part));
             written.with_context(|| cannot_write(spill))?;
@@ -221,7 +231,10 @@ impl RunWriter {
     pub(crate) fn finish(mut self) -> Result<Run> {
         self.write_closed_blocks(&[])?;
         let storage = match self.target {
-            Target::File(_, spill) => {
+            Target::File(mut file, spill, frames) => {
+                if let Some(mut frames) = frames {
+                    frames.flush(&mut file).with_context(|| cannot_write(&spill))?;
+                }
                 let records = self.index.iter().map(|extent| extent.records).sum();
                 self.progress.notes().counters.add(Counter::SpilledRecords, records);
                 Storage::File(Arc::new(spill))
