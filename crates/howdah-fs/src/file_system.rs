@@ -7,8 +7,8 @@ use anyhow::{Result, ensure};
 use howdah_job::{Settings, UsageError};
 use serde::{Deserialize, Serialize};
 
-use crate::Location;
 use crate::local::LocalFileSystem;
+use crate::{Attributes, Change, Location};
 
 /// What a name stands for, once links are followed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +37,8 @@ pub struct Status {
     pub location: Location,
     /// What it is.
     pub kind: FileKind,
+    /// Whether the name is a link. The other fields tell of what it leads to.
+    pub is_link: bool,
     /// Its length and age.
     pub version: Version,
     /// The size of the pieces that it is stored in.
@@ -71,6 +73,18 @@ pub trait FileSystem: Send + Sync {
     /// Creates a file that does not exist yet. With `sync`, finishing it waits for the disk.
     fn create(&self, file: &Location, sync: bool) -> Result<Box<dyn FileWriter>>;
 
+    /// Opens a file that exists, to add to its end. Finishing it waits for the disk.
+    fn append(&self, file: &Location) -> Result<Box<dyn FileWriter>>;
+
+    /// The name without links of something that exists.
+    fn resolve(&self, location: &Location) -> Result<Location>;
+
+    /// The owner, permissions and the like of something that exists.
+    fn attributes(&self, location: &Location) -> Result<Attributes>;
+
+    /// Sets an attribute. A link is followed.
+    fn change(&self, location: &Location, change: Change<'_>) -> Result<()>;
+
     /// Creates a folder and its parents, as far as they are missing.
     fn mkdirs(&self, folder: &Location) -> Result<()>;
 
@@ -92,7 +106,7 @@ pub trait FileSystem: Send + Sync {
     /// Waits until a file's content, or a folder's list of names, is on disk.
     fn sync(&self, location: &Location) -> Result<()>;
 
-    /// Moves the folder `staged` to `destination` in one step, unless something is there already.
+    /// Moves `staged` to `destination` in one step, unless something is there already.
     fn publish(&self, staged: &Location, destination: &Location) -> Result<()>;
 
     /// As `publish`, but a folder at `destination` trades places with `staged`, in one step where

@@ -11,6 +11,7 @@ use anyhow::{Context, Result, bail};
 use rustix::fs::{Advice, CWD, RenameFlags};
 use rustix::io::Errno;
 
+use crate::attributes::{self, Attributes, Change};
 use crate::{FileKind, FileReader, FileSystem, FileWriter, Location, Status, Version};
 
 /// A file that will be synced is sent to the disk in steps of this size as it grows.
@@ -24,9 +25,11 @@ pub(crate) struct LocalFileSystem {
 impl FileSystem for LocalFileSystem {
     fn status(&self, location: &Location) -> Result<Option<Status>> {
         let path = location.path();
-        let found = match fs::metadata(path) {
-            Err(error) if is_absent(&error) => fs::symlink_metadata(path),
-            found => found,
+        let own = fs::symlink_metadata(path);
+        let is_link = own.as_ref().is_ok_and(Metadata::is_symlink);
+        let found = match is_link.then(|| fs::metadata(path)) {
+            Some(Err(error)) if is_absent(&error) => own,
+            followed => followed.unwrap_or(own),
         };
         let metadata = match found {
             Err(error) if is_absent(&error) => return Ok(None),
@@ -35,6 +38,7 @@ impl FileSystem for LocalFileSystem {
         Ok(Some(Status {
             location: location.clone(),
             kind: kind(&metadata),
+            is_link,
             version: version(&metadata),
             block_bytes: self.block_bytes,
             identity: Some((metadata.dev(), metadata.ino())),
@@ -65,6 +69,28 @@ impl FileSystem for LocalFileSystem {
         let file = File::create_new(location.path())
             .with_context(|| format!("cannot create {location}"))?;
         Ok(Box::new(Writer { file, location: location.clone(), sync, unsent: 0..0 }))
+    }
+
+    fn append(&self, location: &Location) -> Result<Box<dyn FileWriter>> {
+        let failed = || format!("cannot append to {location}");
+        let file = File::options().append(true).open(location.path()).with_context(failed)?;
+        let len = file.metadata().with_context(failed)?.len();
+        Ok(Box::new(Writer { file, location: location.clone(), sync: true, unsent: len..len }))
+    }
+
+    fn resolve(&self, location: &Location) -> Result<Location> {
+        let path = fs::canonicalize(location.path());
+        Location::parse(path.with_context(|| format!("cannot look at {location}"))?)
+    }
+
+    fn attributes(&self, location: &Location) -> Result<Attributes> {
+        attributes::read_local(location.path())
+            .with_context(|| format!("cannot look at {location}"))
+    }
+
+    fn change(&self, location: &Location, change: Change<'_>) -> Result<()> {
+        attributes::change_local(location.path(), change)
+            .with_context(|| format!("cannot change {location}"))
     }
 
     fn mkdirs(&self, folder: &Location) -> Result<()> {
@@ -142,8 +168,12 @@ fn exchange_in_steps(new: &Path, old: &Path) -> io::Result<()> {
 }
 
 /// Publishes on a mount that lacks `RENAME_NOREPLACE`. Making the folder claims the name, and a
-/// plain rename replaces that folder only while it is still empty.
+/// plain rename replaces that folder only while it is still empty. A file claims it likewise.
 fn claim_and_rename(from: &Path, to: &Path) -> io::Result<()> {
+    if !fs::symlink_metadata(from)?.is_dir() {
+        File::create_new(to)?;
+        return fs::rename(from, to).inspect_err(|_| _ = fs::remove_file(to));
+    }
     fs::create_dir(to)?;
     fs::rename(from, to).inspect_err(|_| _ = fs::remove_dir(to))
 }

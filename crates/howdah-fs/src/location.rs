@@ -86,8 +86,13 @@ impl Location {
         self.origin.is_none().then(|| self.path())
     }
 
+    /// Whether `other` is this location or lies below it, going by the names alone.
+    pub fn holds(&self, other: &Self) -> bool {
+        self.origin == other.origin && other.path().starts_with(self.path())
+    }
+
     /// The path within its file system.
-    pub(crate) fn path(&self) -> &Path {
+    pub fn path(&self) -> &Path {
         Path::new(&self.path)
     }
 }

@@ -1,0 +1,98 @@
+//! The verbs that print what files hold.
+
+use std::io::{BufRead, BufReader, Read};
+use std::thread::sleep;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use howdah_format::{ReadContext, codec, sequence_file};
+use howdah_fs::FileReader;
+use howdah_job::{Codec, Progress, TaskMemory};
+
+use super::item::{IS_FOLDER, Item};
+use super::shell::{Shell, pour};
+use super::verbs::{Call, Misuse};
+
+/// How much `-head` and `-tail` print.
+const END_BYTES: u64 = 1024;
+/// The share of memory that bounds a SequenceFile's records, unless `--memory` is given.
+const TEXT_MEMORY_BYTES: usize = 1 << 30;
+
+/// Opens what is not a folder.
+pub fn open(item: &Item<'_>, start: u64) -> Result<Box<dyn FileReader>> {
+    ensure!(!item.is_folder(), "{}: {IS_FOLDER}", item.path);
+    item.path.fs.open(&item.path.location, start)
+}
+
+fn print(shell: &Shell, item: &Item<'_>, source: impl Read) -> Result<u64> {
+    pour(source, &item.path, |bytes| shell.write(bytes))
+}
+
+/// `-cat`.
+pub fn cat(shell: &Shell, call: &Call<'_>) -> Result<()> {
+    shell.each(call.operands, |item| print(shell, &item, open(&item, 0)?).map(drop))
+}
+
+/// `-head`.
+pub fn head(shell: &Shell, call: &Call<'_>) -> Result<()> {
+    shell.each(call.operands, |item| print(shell, &item, open(&item, 0)?.take(END_BYTES)).map(drop))
+}
+
+/// `-tail`.
+pub fn tail(shell: &Shell, call: &Call<'_>) -> Result<()> {
+    let pause = call.value("-s").map_or(Ok(5000), str::parse);
+    let pause = pause.context(Misuse("-s takes a number of milliseconds".into()))?;
+    shell.each(call.operands, |item| {
+        let mut offset = item.status.version.len.saturating_sub(END_BYTES);
+        loop {
+            offset += print(shell, &item, open(&item, offset)?)?;
+            if !call.has("-f") {
+                return Ok(());
+            }
+            shell.flush()?;
+            sleep(Duration::from_millis(pause));
+        }
+    })
+}
+
+/// `-text`: gzip and SequenceFiles are known by their first bytes, other codecs by extension.
+pub fn text(shell: &Shell, call: &Call<'_>) -> Result<()> {
+    shell.each(call.operands, |item| {
+        let mut file = BufReader::new(open(&item, 0)?);
+        let codec = match file.fill_buf().with_context(|| item.path.to_string())? {
+            [] => None,
+            [0x1f, 0x8b, ..] => Some(Codec::Gzip),
+            // A version follows, which tells the header from text that starts with "SEQ".
+            [b'S', b'E', b'Q', 1..=6, ..] => return print_records(shell, &item),
+            _ => codec::for_file(&item.path.location),
+        };
+        match codec {
+            Some(codec) => print(shell, &item, codec::decoder(codec, Box::new(file))?),
+            None => print(shell, &item, file),
+        }
+        .map(drop)
+    })
+}
+
+fn print_records(shell: &Shell, item: &Item<'_>) -> Result<()> {
+    let memory_bytes = shell.settings.resources.memory_bytes.unwrap_or(TEXT_MEMORY_BYTES);
+    let context = ReadContext {
+        settings: &shell.settings,
+        file_systems: &shell.file_systems,
+        memory: TaskMemory::new(memory_bytes),
+        progress: &Progress::default(),
+    };
+    let mut reader = sequence_file::open_whole(&item.path.location, &context)?;
+    let (kinds, mut lines) = (reader.kinds(), Vec::new());
+    while let Some(batch) = reader.next_batch()? {
+        lines.clear();
+        for (key, value) in batch.records() {
+            kinds.key.write_text(key, &mut lines);
+            lines.push(b'\t');
+            kinds.value.write_text(value, &mut lines);
+            lines.push(b'\n');
+        }
+        shell.write(&lines)?;
+    }
+    Ok(())
+}
