@@ -87,6 +87,9 @@ impl ShortForms {
         }
         if self.no_trailing_tab {
             set_all(properties, "--no-trailing-tab", [(property::TRAILING_SEPARATOR, "false")])?;
+            if key_fields > 1 {
+                widen_reduce_key(properties, key_fields);
+            }
         }
         let open_ended = |key: &&KeyField| key.end_field.is_none() && key.start_field < key_fields;
         let warning = |&KeyField { start_field: n, .. }: &KeyField| {
@@ -132,6 +135,19 @@ fn set_once<T: PartialEq>(slot: &mut Option<T>, value: T, option: &str) -> Resul
     }
     *slot = Some(value);
     Ok(())
+}
+
+/// A reducer that passes a line on also passes the separator after its key, which must not be
+/// taken for part of a value. Where the separators are alike, nothing else in the text changes.
+fn widen_reduce_key(properties: &mut Properties, key_fields: usize) {
+    let [from_reducer, in_output] = [property::REDUCE_OUTPUT_SEPARATOR, property::OUTPUT_SEPARATOR]
+        .map(|name| properties.get(name).map_or("\t".to_owned(), String::from));
+    let format = properties.get(property::OUTPUT_FORMAT);
+    let is_text = format.is_none_or(|class| class.ends_with("TextOutputFormat"));
+    if is_text && from_reducer == in_output && properties.get(property::REDUCE_KEY_FIELDS).is_none()
+    {
+        properties.set(property::REDUCE_KEY_FIELDS, key_fields.to_string());
+    }
 }
 
 fn set_separators(properties: &mut Properties, separator: &str) -> Result<(), UsageError> {
