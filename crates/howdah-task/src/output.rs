@@ -8,6 +8,7 @@ use howdah_job::{Counter, TaskMemory};
 
 use crate::failure::FirstError;
 use crate::pace::Pace;
+use crate::streaming::tag_bytes;
 use crate::{PartNaming, Program, TaskContext};
 
 /// The longest text whose length Hadoop stores in one byte.
@@ -36,7 +37,8 @@ pub(crate) struct CheckedSink<'a, S> {
 
 impl<'a, S: RecordSink> CheckedSink<'a, S> {
     pub(crate) fn new(sink: &'a mut S, task: &'a TaskContext, tally: Tally) -> Self {
-        let unreported = Unreported { task, tally, records: 0, bytes: 0 };
+        let tag_bytes = tag_bytes(task.settings());
+        let unreported = Unreported { task, tally, tag_bytes, records: 0, bytes: 0 };
         let (pace, error) = (Pace::new(), FirstError::default());
         Self { sink, memory: task.memory(), unreported, pace, error }
     }
@@ -80,6 +82,8 @@ impl<S: RecordSink> RecordSink for CheckedSink<'_, S> {
 struct Unreported<'a> {
     task: &'a TaskContext,
     tally: Tally,
+    /// The end of each collected value that is ours and not the job's.
+    tag_bytes: usize,
     records: u64,
     /// Without the least length prefix of each key and value, which is added for all at once.
     bytes: u64,
@@ -93,7 +97,7 @@ impl Unreported<'_> {
         if key_len + value_len > SHORT_TEXT
             && let Tally::Collected(kinds) = self.tally
         {
-            let prefixes = prefix_bytes(kinds, key_len, value_len);
+            let prefixes = prefix_bytes(kinds, key_len, value_len - self.tag_bytes);
             self.bytes += prefixes - prefix_bytes(kinds, 0, 0);
         }
     }
@@ -105,7 +109,9 @@ impl Unreported<'_> {
         match self.tally {
             Tally::Collected(kinds) => {
                 counters.add(Counter::MapOutputRecords, records);
-                counters.add(Counter::MapOutputBytes, bytes + records * prefix_bytes(kinds, 0, 0));
+                let own_bytes = bytes - records * self.tag_bytes as u64;
+                counters
+                    .add(Counter::MapOutputBytes, own_bytes + records * prefix_bytes(kinds, 0, 0));
             }
             Tally::MapOnlyOutput => counters.add(Counter::MapOutputRecords, records),
             Tally::ReduceOutput => counters.add(Counter::ReduceOutputRecords, records),
@@ -120,7 +126,7 @@ fn prefix_bytes(kinds: Kinds, key_len: usize, value_len: usize) -> u64 {
     let of = |kind, len: usize| match kind {
         Kind::Text if len > SHORT_TEXT => 2 + u64::from(len.ilog2() / 8),
         Kind::Text => 1,
-        Kind::Bytes => 4,
+        Kind::Bytes | Kind::TypedBytes => 4,
         _ => 0,
     };
     of(kinds.key, key_len) + of(kinds.value, value_len)

@@ -95,7 +95,13 @@ impl<B: Clone> Step<B> {
             [] => return Ok(reader.class(class, classes)?.map(Self::BuiltIn)),
             [word] => match find_class(word, classes) {
                 Ok(built_in) => return Ok(Some(Self::BuiltIn(built_in))),
-                Err(advice) if is_java_class(word) => return Err(refusal(command, word, &advice)),
+                Err(advice) if is_java_class(word) => {
+                    let advice = format!(
+                        "{advice}. Java classes do not run here; give a command that reads \
+                         standard input, or write ./{word} if that is a program"
+                    );
+                    return Err(refusal(command, word, &advice));
+                }
                 Err(_) => {}
             },
             _ => {}
@@ -119,10 +125,10 @@ fn reducer_classes<'a>(
 }
 
 /// Whether `word` reads like `com.example.Mapper`, and not like `my.map.py` or `my.map.R`.
-fn is_java_class(word: &str) -> bool {
+pub(super) fn is_java_class(word: &str) -> bool {
     word.rsplit_once('.').is_some_and(|(package, class)| {
         let capital = class.starts_with(|c: char| c.is_ascii_uppercase());
-        package.contains('.') && !word.contains('/') && capital && class.len() > 1
+        package.contains('.') && !word.contains([' ', '/']) && capital && class.len() > 1
     })
 }
 

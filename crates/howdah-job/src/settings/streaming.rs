@@ -26,6 +26,11 @@ pub struct StreamingSettings {
     pub ignore_key: bool,
     /// `-cmdenv` names and values. A later one beats an earlier one, and any beats a property.
     pub env: Vec<(String, String)>,
+    /// Variables for a map's commands, in order, with `$NAME` still to be expanded in the values.
+    /// Properties and `env` beat them.
+    pub map_env: Vec<(String, String)>,
+    /// The same for a reduce's commands.
+    pub reduce_env: Vec<(String, String)>,
     /// The length to which a property's value is cut in the environment.
     pub env_value_limit: Option<usize>,
     /// What starts a counter or status line on standard error; `reporter:` unless set.
@@ -41,6 +46,10 @@ pub enum IoMode {
     Text,
     /// Lines that are all key.
     KeyOnlyText,
+    /// Each key and value is a length and that many bytes.
+    RawBytes,
+    /// Each key and value is a type's code and its payload.
+    TypedBytes,
 }
 
 /// How records are written to a command.
@@ -66,7 +75,12 @@ pub struct CommandOutput {
 impl StreamingSettings {
     pub(super) fn read(reader: &Reader, format: InputFormatClass) -> Parsed<Self> {
         let mode = |name| -> Parsed<_> {
-            let modes = [("text", IoMode::Text), ("keyonlytext", IoMode::KeyOnlyText)];
+            let modes = [
+                ("text", IoMode::Text),
+                ("keyonlytext", IoMode::KeyOnlyText),
+                ("rawbytes", IoMode::RawBytes),
+                ("typedbytes", IoMode::TypedBytes),
+            ];
             Ok(reader.class(name, &modes)?.unwrap_or(IoMode::Text))
         };
         let input = |name, separator| -> Parsed<_> {
@@ -106,6 +120,8 @@ impl StreamingSettings {
                 .flag(property::IGNORE_KEY)?
                 .unwrap_or(format == InputFormatClass::Text),
             env: env(reader)?,
+            map_env: task_env(reader, property::MAP_ENV)?,
+            reduce_env: task_env(reader, property::REDUCE_ENV)?,
             env_value_limit: env_value_limit.and_then(|limit| limit.try_into().ok()),
             reporter_prefix: reader
                 .text(property::REPORTER_PREFIX)
@@ -129,6 +145,25 @@ fn refuse_numeric_comparator(reader: &Reader) -> Parsed<()> {
         return Err(refusal(property::COMPARATOR, &class, &advice));
     }
     Ok(())
+}
+
+/// The list `A=1,B=2` in `own`, or else in `mapred.child.env`, and then each property `own.NAME`.
+fn task_env(reader: &Reader, own: &str) -> Parsed<Vec<(String, String)>> {
+    let property = if reader.text(own).is_some() { own } else { property::CHILD_ENV };
+    let list = reader.text(property).unwrap_or_default();
+    let items = list.split(',').map(str::trim_start).filter(|item| !item.is_empty());
+    let listed = items.map(|item| match item.split_once('=') {
+        Some((name, value)) if !name.is_empty() => Ok((name.to_owned(), value.to_owned())),
+        _ => {
+            let advice = "give NAME=VALUE,NAME=VALUE; for a value with a comma, use -cmdenv";
+            Err(refusal(property, &list, advice))
+        }
+    });
+    let single = reader.properties.iter().filter_map(|(name, value)| {
+        let name = name.strip_prefix(own)?.strip_prefix('.')?;
+        Some(Ok((name.to_owned(), value.into_owned())))
+    });
+    listed.chain(single).collect()
 }
 
 fn env(reader: &Reader) -> Parsed<Vec<(String, String)>> {

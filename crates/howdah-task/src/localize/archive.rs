@@ -1,10 +1,10 @@
 //! Unpacks `-archives`.
 
 use std::fs::File;
-use std::io::{self, BufReader};
+use std::io::{self, BufReader, Read};
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use flate2::bufread::MultiGzDecoder;
 
 /// The archives that are unpacked.
@@ -33,15 +33,139 @@ impl ArchiveFormat {
     pub(super) fn unpack(self, archive: File, folder: &Path) -> Result<()> {
         let archive = BufReader::new(archive);
         match self {
-            Self::Tar => tar::Archive::new(archive).unpack(folder)?,
+            Self::Tar => unpack_tar(archive, folder)?,
             Self::TarGzip => {
                 let mut tar = MultiGzDecoder::new(archive);
-                tar::Archive::new(&mut tar).unpack(folder)?;
+                unpack_tar(&mut tar, folder)?;
                 // The checksum comes after the last entry.
                 io::copy(&mut tar, &mut io::sink())?;
             }
             Self::Zip => zip::ZipArchive::new(archive)?.extract(folder)?,
         }
         Ok(())
+    }
+}
+
+/// As `tar::Archive::unpack`, which would pass over a name with `..` without a word.
+fn unpack_tar(tar: impl Read, folder: &Path) -> Result<()> {
+    let unpack = |mut entry: tar::Entry<'_, _>| {
+        ensure!(entry.unpack_in(folder)?, "its entry {} has .. in it", entry.path()?.display());
+        Ok(())
+    };
+    let mut archive = tar::Archive::new(tar);
+    let mut folders = Vec::new();
+    for entry in archive.entries()? {
+        let entry = entry?;
+        if entry.header().entry_type().is_dir() { folders.push(entry) } else { unpack(entry)? }
+    }
+    // A folder may be read-only, so it comes after all that it holds.
+    folders.sort_by(|a, b| b.path_bytes().cmp(&a.path_bytes()));
+    folders.into_iter().try_for_each(unpack)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::{self, Permissions};
+    use std::io::{Cursor, Write};
+    use std::os::unix::fs::{MetadataExt, PermissionsExt};
+
+    use tar::EntryType::{self, Directory, Link, Regular, Symlink};
+    use zip::write::{SimpleFileOptions, ZipWriter};
+
+    use super::*;
+    use crate::localize::make_executable;
+
+    /// A type, a name and a link's target. `@` stands for the path of the folder next door.
+    type Entry = (EntryType, &'static str, &'static str);
+
+    const ESCAPES: [&[Entry]; 12] = [
+        &[(Regular, "../outside/new", "")],
+        &[(Regular, "a/../../outside/kept", "")],
+        &[(Regular, "@/kept", "")],
+        &[(Directory, "../outside/new", "")],
+        &[(Symlink, "door", "@"), (Regular, "door/new", "")],
+        &[(Symlink, "door", "../outside"), (Regular, "door/deep/new", "")],
+        &[(Symlink, "door", "@"), (Directory, "door/", ""), (Directory, "door/new", "")],
+        &[(Symlink, "file", "@/kept"), (Regular, "./file", "")],
+        &[(Symlink, "here", "."), (Symlink, "here/up", ".."), (Regular, "up/outside/new", "")],
+        &[(Link, "file", "@/kept"), (Regular, "file", "")],
+        &[(Link, "file", "../outside/kept")],
+        &[(Symlink, "door", "@"), (Link, "file", "door/kept")],
+    ];
+
+    fn archive(format: ArchiveFormat, entries: &[Entry], outside: &str) -> Vec<u8> {
+        let mut tar = tar::Builder::new(Vec::new());
+        let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
+        for &(kind, name, target) in entries {
+            let [name, target] = [name, target].map(|path| path.replace('@', outside));
+            let content: &[u8] = if kind == Regular { b"changed" } else { b"" };
+            let mut header = tar::Header::new_gnu();
+            // The builder's own setters refuse such names.
+            header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
+            header.as_old_mut().linkname[..target.len()].copy_from_slice(target.as_bytes());
+            header.set_entry_type(kind);
+            header.set_mode(0o777);
+            header.set_size(content.len() as u64);
+            header.set_cksum();
+            tar.append(&header, content).unwrap();
+
+            let options = SimpleFileOptions::default().unix_permissions(0o777);
+            match kind {
+                Regular => zip.start_file(name, options).unwrap(),
+                Directory => zip.add_directory(name, options).unwrap(),
+                Symlink => zip.add_symlink(name, target, options).unwrap(),
+                _ => {}
+            }
+            if kind == Regular {
+                zip.write_all(content).unwrap();
+            }
+        }
+        match format {
+            ArchiveFormat::Zip => zip.finish().unwrap().into_inner(),
+            _ => tar.into_inner().unwrap(),
+        }
+    }
+
+    /// Unpacks the entries, and checks that the folder next door is as it was.
+    fn unpack(format: ArchiveFormat, entries: &[Entry]) -> Result<()> {
+        let root = tempfile::tempdir().unwrap();
+        let [inside, outside, kept, file] =
+            ["inside", "outside", "outside/kept", "archive"].map(|name| root.path().join(name));
+        fs::create_dir(&inside).unwrap();
+        fs::create_dir(&outside).unwrap();
+        fs::write(&kept, "kept").unwrap();
+        fs::set_permissions(&outside, Permissions::from_mode(0o750)).unwrap();
+        fs::write(&file, archive(format, entries, outside.to_str().unwrap())).unwrap();
+        let state = || {
+            let modes = [&outside, &kept].map(|path| fs::metadata(path).unwrap().mode());
+            let counts = [root.path(), &outside].map(|path| fs::read_dir(path).unwrap().count());
+            (modes, counts, fs::metadata(&kept).unwrap().nlink(), fs::read(&kept).unwrap())
+        };
+
+        let before = state();
+        let unpacked = format.unpack(File::open(&file).unwrap(), &inside);
+        make_executable(&inside).unwrap();
+        assert_eq!(state(), before, "{entries:?}");
+        unpacked
+    }
+
+    #[test]
+    fn nothing_outside_the_folder_is_touched() {
+        for format in [ArchiveFormat::Tar, ArchiveFormat::Zip] {
+            // An entry may be refused or kept inside.
+            ESCAPES.iter().for_each(|entries| drop(unpack(format, entries)));
+            assert!(unpack(format, ESCAPES[0]).is_err());
+        }
+    }
+
+    #[test]
+    fn links_that_nothing_is_written_through_are_kept() {
+        let virtual_env = [
+            (Directory, "./", ""),
+            (Regular, "bin/tool", ""),
+            (Link, "bin/alias", "bin/tool"),
+            (Symlink, "bin/python", "@/kept"),
+        ];
+        unpack(ArchiveFormat::Tar, &virtual_env).unwrap();
     }
 }

@@ -49,6 +49,13 @@ impl Localized {
         Ok(Self { job_dir: job_dir.into(), links })
     }
 
+    /// The job's copy of the file that a task would find at the relative path `name`.
+    pub(crate) fn shipped(&self, name: &str) -> Option<PathBuf> {
+        let name = Path::new(name.trim_start_matches("./"));
+        let is_shipped = self.links.iter().any(|link| name.starts_with(link));
+        is_shipped.then(|| self.job_dir.join(FILES).join(name))
+    }
+
     pub(crate) fn make_work_dir(&self, attempt: AttemptId) -> Result<PathBuf> {
         let work_dir = self.job_dir.join(attempt.to_string());
         let make = || -> io::Result<()> {

@@ -13,7 +13,7 @@ use howdah_sort::Partitioner;
 pub(crate) use self::cut_points::CutPoints;
 use self::hash::{FieldHash, KeyHash};
 use crate::order::unpack;
-use crate::{GroupPrefix, Grouping, Program, TaskContext};
+use crate::{GroupPrefix, Grouping, Program, TaskContext, needs_cut_points};
 
 /// The partitioner for a map's collector, whose records are `packed` under a custom order.
 pub(crate) fn partitioner(
@@ -27,9 +27,10 @@ pub(crate) fn partitioner(
         return Ok(None);
     }
     let own = program.partitioner(task)?;
-    if settings.shuffle.total_order {
+    if needs_cut_points(settings) {
         if own.is_some() {
-            bail!(UsageError("this job has its own partitioner; leave out --total-order".into()));
+            let advice = "leave out --total-order and TotalOrderPartitioner";
+            bail!(UsageError(format!("this job has its own partitioner; {advice}")));
         }
         let bytes = task.side_file(CutPoints::FILE).context("the job has no cut points")?;
         let cuts = CutPoints::decode(bytes)?;
@@ -41,7 +42,12 @@ pub(crate) fn partitioner(
 
     let kind = program.map_output_kinds().key;
     let by_key: Arc<dyn Partitioner> = match (own, &settings.shuffle.partitioner) {
-        (Some(own), PartitionerClass::Hash) => own,
+        // Streaming runs the command itself, and its partitioner passes the answers on.
+        (Some(own), PartitionerClass::Hash | PartitionerClass::Command(_)) => own,
+        (None, PartitionerClass::Command(_)) => {
+            bail!(UsageError("only a Streaming job can have a command as its partitioner".into()))
+        }
+        (None, PartitionerClass::TotalOrder(_)) => unreachable!("it needs cut points"),
         (Some(_), _) => bail!(UsageError(
             "this job has its own partitioner; unset mapreduce.job.partitioner.class".into()
         )),

@@ -1,11 +1,11 @@
-//! One run of a mapper, combiner or reducer command, from its start to the verdict on it.
+//! One run of a command, from its start to the verdict on it.
 
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, bail};
-use howdah_format::{Kinds, RecordReader, RecordSink};
+use anyhow::{Context, Result, anyhow, bail};
+use howdah_format::{Batch, Kinds, RecordReader, RecordSink};
 use howdah_job::CommandOutput;
 
 use super::environment::Environment;
@@ -50,6 +50,17 @@ impl Command {
         self.run(task, Feed::new(Source::Split(input), encoder, task.memory())?, output)
     }
 
+    /// Runs the command over records that are at hand.
+    pub(super) fn answer(
+        &self,
+        task: &TaskContext,
+        encoder: Encoder,
+        records: Batch<'_>,
+        output: &mut dyn RecordSink,
+    ) -> Result<()> {
+        self.run(task, Feed::new(Source::Held(records), encoder, task.memory())?, output)
+    }
+
     /// Runs the command over sorted records. As in Hadoop, it also runs if there are none, but
     /// what it prints then is dropped.
     pub(super) fn reduce(
@@ -78,10 +89,10 @@ impl Command {
     fn run(&self, task: &TaskContext, feed: Feed<'_>, output: &mut dyn RecordSink) -> Result<()> {
         let streaming = &task.settings().streaming;
         let work_dir = task.work_dir()?;
-        let Some(program) = find_program(&self.words[0], work_dir) else {
+        let variables = self.environment.for_attempt(task)?;
+        let Some(program) = find_program(&self.words[0], work_dir, &variables) else {
             bail!("cannot start {self}: {}", diagnosis::missing_program(&self.words[0]));
         };
-        let variables = self.environment.for_attempt(task)?;
         let pipe_bytes = 2 * task.memory().block_bytes();
         let (process, pipes) =
             Process::start(&program, &self.words[1..], work_dir, &variables, pipe_bytes).map_err(
@@ -101,17 +112,18 @@ impl Command {
         &self,
         task: &TaskContext,
         program: &Path,
-        Ending { status, left_writers }: Ending,
+        Ending { status, left_writers, last_record }: Ending,
         stderr: &Stderr<'_>,
     ) -> Result<()> {
         if !status.success() {
             if task.settings().streaming.non_zero_exit_fails {
-                let advice = diagnosis::failure(program, &self.words, status);
+                let advice = diagnosis::failure(program, &self.words, task.work_dir()?, status);
                 bail!("{self} failed ({status}){}\n{advice}", stderr.tail());
             }
             let reason = "which stream.non.zero.exit.is.failure=false allows";
             warn(task.progress(), format!("{self} failed ({status}), {reason}"));
         }
+        last_record.with_context(|| format!("while running {self}{}", stderr.tail()))?;
         if left_writers {
             let warning = format!(
                 "{self} exited while processes that it started still held its output; they were \

@@ -10,10 +10,14 @@ use rustix::process::Signal;
 
 /// What a shell or `env` exits with when it cannot find a program.
 const NOT_FOUND_STATUS: i32 = 127;
+const SHELLS: [&str; 5] = ["sh", "bash", "dash", "ksh", "zsh"];
 const SHELL_OPERATORS: [&str; 7] = ["|", "||", "&&", ";", "<", ">", ">>"];
 
 /// For a program that is nowhere to be found.
 pub(super) fn missing_program(name: &str) -> String {
+    if name == "python" {
+        return "there is no program python on the PATH; write python3, or install it".to_owned();
+    }
     format!(
         "there is no program {name} in the task's folder or on the PATH; \
          install it, or ship it with -files"
@@ -38,9 +42,17 @@ pub(super) fn no_start(program: &Path, error: &io::Error) -> String {
 }
 
 /// For a command that ran and failed.
-pub(super) fn failure(program: &Path, words: &[String], status: ExitStatus) -> String {
+pub(super) fn failure(
+    program: &Path,
+    words: &[String],
+    work_dir: &Path,
+    status: ExitStatus,
+) -> String {
     let not_found = status.code() == Some(NOT_FOUND_STATUS);
-    if let Some(fault) = script_fault(program, not_found) {
+    let is_shell = SHELLS.iter().any(|shell| program.ends_with(shell));
+    let scripts = words[1..].iter().filter(|_| is_shell).map(|word| work_dir.join(word));
+    let mut faults = scripts.filter_map(|script| saving_fault(&script, &first_line(&script)?));
+    if let Some(fault) = faults.next().or_else(|| script_fault(program, not_found)) {
         return fault;
     }
     if let Some(operator) = words.iter().find(|word| SHELL_OPERATORS.contains(&word.as_str())) {
@@ -63,33 +75,48 @@ pub(super) fn failure(program: &Path, words: &[String], status: ExitStatus) -> S
     advice.to_owned()
 }
 
-/// What is wrong with the `#!` line of `program`, if it has one.
+/// What is wrong with `program`, if it is a script.
 fn script_fault(program: &Path, something_is_missing: bool) -> Option<String> {
-    let mut head = Vec::new();
-    File::open(program).ok()?.take(256).read_to_end(&mut head).ok()?;
-    let head = String::from_utf8_lossy(&head);
-    let line = head.split('\n').next()?;
-    let name = program.file_name()?.display();
-    if line.starts_with("\u{feff}#!") {
-        return Some(format!(
-            "{name} starts with a byte order mark, which hides its #! line. \
-             Save it without one, or name its interpreter in the command."
-        ));
-    }
-    let interpreter = line.strip_prefix("#!")?;
-    if interpreter.ends_with('\r') {
-        return Some(format!(
-            "{name} has Windows (CRLF) line ends, which spoil its #! line. \
-             Convert it with: sed -i 's/\\r$//' {name}"
-        ));
-    }
-    something_is_missing.then(|| {
-        format!(
-            "The interpreter in the #! line of {name} ({}), or a program that the script calls, \
-             is not installed. Install it or correct the name.",
-            interpreter.trim()
-        )
+    let (line, name) = (first_line(program)?, program.file_name()?.display());
+    saving_fault(program, &line).or_else(|| match line.strip_prefix("#!") {
+        Some(interpreter) => something_is_missing.then(|| {
+            format!(
+                "The interpreter in the #! line of {name} ({}), or a program that the script \
+                 calls, is not installed. Install it, correct the line, or name an interpreter \
+                 in the command, as in 'python3 map.py'.",
+                interpreter.trim()
+            )
+        }),
+        None => program.extension().is_none_or(|extension| extension != "sh").then(|| {
+            format!(
+                "{name} has no #! line, so it ran as a shell script. If it is not one, add the \
+                 line, or name its interpreter in the command, as in 'python3 map.py'."
+            )
+        }),
     })
+}
+
+/// What an editor did to a script that neither the system nor a shell can read past.
+fn saving_fault(script: &Path, first_line: &str) -> Option<String> {
+    let name = script.file_name()?.display();
+    if first_line.starts_with('\u{feff}') {
+        return Some(format!(
+            "{name} starts with a byte order mark, which spoils its first line. \
+             Remove it with: sed -i '1s/^\\xef\\xbb\\xbf//' {name}"
+        ));
+    }
+    first_line.ends_with('\r').then(|| {
+        format!("{name} has Windows (CRLF) line ends. Convert it with: sed -i 's/\\r$//' {name}")
+    })
+}
+
+/// The first line of a file, if that is text.
+fn first_line(path: &Path) -> Option<String> {
+    let mut head = Vec::new();
+    // Opening a named pipe would wait for ever.
+    File::open(path.is_file().then_some(path)?).ok()?.take(256).read_to_end(&mut head).ok()?;
+    let line = head.split(|&byte| byte == b'\n').next()?;
+    (!head.is_empty() && !head.contains(&0)).then(|| String::from_utf8_lossy(line).into_owned())
 }
 
 #[cfg(test)]
@@ -100,7 +127,7 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, script).unwrap();
         let words: Vec<_> = command.split(' ').map(String::from).collect();
-        failure(file.path(), &words, ExitStatus::from_raw(code << 8))
+        failure(file.path(), &words, Path::new("/nowhere"), ExitStatus::from_raw(code << 8))
     }
 
     #[test]
@@ -111,5 +138,17 @@ mod tests {
         assert!(advice("", "grep a | sort", 2).contains("without a shell"));
         assert!(advice("", "grep a", 1).contains("nothing matches"));
         assert!(advice("#!/bin/sh\n", "map.sh", 3).contains("by hand"));
+        assert!(advice("cut -f1\r\n", "map.sh", 1).contains("CRLF"));
+        assert!(advice("import sys\n", "map.py", 2).contains("no #! line"));
+    }
+
+    #[test]
+    fn a_script_that_a_shell_is_given_is_looked_at_too() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("map.sh"), "set -e\r\ncat\r\n").unwrap();
+        let words = ["sh", "-u", "map.sh"].map(String::from);
+        let advice =
+            failure(Path::new("/bin/sh"), &words, folder.path(), ExitStatus::from_raw(512));
+        assert!(advice.ends_with("sed -i 's/\\r$//' map.sh"), "{advice}");
     }
 }

@@ -1,8 +1,11 @@
 //! The job's properties, and the facts of one attempt, as a command's environment variables.
 
+use std::env;
 use std::ffi::OsString;
+use std::path::Path;
 
 use anyhow::Result;
+use howdah_format::SplitSource;
 use howdah_job::{Settings, TaskKind, old_names};
 
 use super::warn;
@@ -51,13 +54,43 @@ impl Environment {
         for warning in &self.warnings {
             warn(task.progress(), warning.clone());
         }
-        let mut variables = self.properties.clone();
+        let streaming = &task.settings().streaming;
+        let task_env = match task.attempt().task.kind {
+            TaskKind::Map => &streaming.map_env,
+            TaskKind::Reduce => &streaming.reduce_env,
+        };
+        let mut variables = Vec::new();
+        for (name, value) in task_env {
+            variables.push((name.clone(), expand(value, &variables, task.work_dir()?)));
+        }
+        variables.extend_from_slice(&self.properties);
         for (property, value) in attempt_properties(task)? {
             variables.extend(variable_names(property).map(|name| (name, value.clone())));
         }
         variables.extend_from_slice(&self.overrides);
         Ok(variables)
     }
+}
+
+/// Replaces each `$NAME` with its value among the `earlier` variables, or else in our own
+/// environment. `$PWD` is the task's folder.
+fn expand(text: &str, earlier: &[Variable], work_dir: &Path) -> OsString {
+    let mut pieces = text.split('$');
+    let mut expanded = OsString::from(pieces.next().unwrap_or_default());
+    for piece in pieces {
+        let rest = piece.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
+        let name = &piece[..piece.len() - rest.len()];
+        match earlier.iter().rfind(|(earlier, _)| earlier == name) {
+            Some((_, value)) => expanded.push(value),
+            None if name == "PWD" => expanded.push(work_dir),
+            None if name.starts_with(|c: char| !c.is_ascii_digit()) => {
+                expanded.push(env::var_os(name).unwrap_or_default());
+            }
+            None => expanded.push(format!("${name}")),
+        }
+        expanded.push(rest);
+    }
+    expanded
 }
 
 fn attempt_properties(task: &TaskContext) -> Result<Vec<(&'static str, OsString)>> {
@@ -72,7 +105,10 @@ fn attempt_properties(task: &TaskContext) -> Result<Vec<(&'static str, OsString)
         ("mapreduce.task.ismap", (attempt.task.kind == TaskKind::Map).to_string().into()),
         ("mapreduce.task.output.dir", task.output_dir()?.uri()),
     ];
-    if let Some(range) = task.split().and_then(|split| split.file_range()) {
+    // As in Hadoop, a split of several files goes by the first.
+    if let Some(SplitSource::Files(ranges)) = task.split().map(|split| &split.source)
+        && let Some(range) = ranges.first()
+    {
         properties.extend([
             ("mapreduce.map.input.file", range.file.uri()),
             ("mapreduce.map.input.start", range.start.to_string().into()),
@@ -104,6 +140,13 @@ mod tests {
         assert!(variable_names("my.Odd-name/2").eq(["my_Odd_name_2"]));
         let names: Vec<_> = variable_names("mapreduce.map.input.file").collect();
         assert_eq!(names, ["mapreduce_map_input_file", "map_input_file"]);
+    }
+
+    #[test]
+    fn variables_are_expanded_as_by_a_shell() {
+        let earlier = [("A_1".to_owned(), "one".into())];
+        let expanded = expand("$A_1:$PWD/lib:$NOT_SET_ANYWHERE:$5 $", &earlier, Path::new("/w"));
+        assert_eq!(expanded, "one:/w/lib::$5 $");
     }
 
     #[test]

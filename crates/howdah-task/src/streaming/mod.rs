@@ -1,29 +1,35 @@
 //! Hadoop Streaming: commands and library classes as mapper, combiner and reducer.
 
+mod binary;
 mod built_in;
 mod command;
 mod diagnosis;
 mod environment;
 mod process;
 mod pump;
+mod routing;
 mod stderr;
 mod stdin;
 mod stdout;
 #[cfg(test)]
 mod tests;
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use howdah_format::{
-    InputFormat, Kind, Kinds, OutputFormat, RecordReader, RecordSink, SplitRule, input_format,
-    output_format,
+    InputFormat, Kinds, OutputFormat, RecordReader, RecordSink, SplitRule, input_format,
+    input_kinds, output_format,
 };
-use howdah_job::{BuiltInReducer, InputFormatClass, Progress, Settings, Step, UsageError};
-use howdah_sort::Fold;
+use howdah_fs::FileSystems;
+use howdah_job::{BuiltInReducer, CommandOutput, IoMode, Progress, Settings, Step, UsageError};
+use howdah_sort::{Fold, Partitioner};
 
 use self::command::Command;
 use self::environment::Environment;
+pub(crate) use self::routing::tag_bytes;
+use self::routing::{ByTag, Router, Untagged};
 use self::stdin::Encoder;
 use crate::{PartNaming, Program, ReduceInput, TaskContext};
 
@@ -34,6 +40,7 @@ pub struct StreamingProgram {
     mapper: Stage<built_in::Mapper>,
     combiner: Option<Stage<built_in::Reducer>>,
     reducer: Stage<built_in::Reducer>,
+    partitioner: Option<Command>,
     map_output_kinds: Kinds,
     reduce_output_kinds: Kinds,
 }
@@ -59,16 +66,21 @@ impl StreamingProgram {
         };
         let map_output_kinds = match &mapper {
             Stage::Command(command) => command.output_kinds(),
-            Stage::BuiltIn(mapper) => mapper.output_kinds(input_kinds(settings)),
+            Stage::BuiltIn(mapper) => {
+                mapper.output_kinds(|| input_kinds(settings, &FileSystems::new(settings)))?
+            }
         };
 
         let reducing = |step: &Step<BuiltInReducer>, role, output| match step {
-            Step::Command(words) => Stage::Command(command(role, words, output)),
-            Step::BuiltIn(class) => Stage::BuiltIn(built_in::Reducer::new(class, map_output_kinds)),
+            Step::Command(words) => Ok(Stage::Command(command(role, words, output))),
+            Step::BuiltIn(class) => {
+                built_in::Reducer::new(class, map_output_kinds).map(Stage::BuiltIn)
+            }
         };
-        let reducer = reducing(&streaming.reducer, "reducer", &streaming.reduce_output);
+        let reducer = reducing(&streaming.reducer, "reducer", &streaming.reduce_output)?;
         let combiner = streaming.combiner.as_ref().filter(|_| settings.reduces > 0);
-        let combiner = combiner.map(|step| reducing(step, "combiner", &streaming.map_output));
+        let combiner =
+            combiner.map(|step| reducing(step, "combiner", &streaming.map_output)).transpose()?;
         if let Some(combiner) = &combiner {
             ensure!(
                 combiner.output_kinds() == map_output_kinds,
@@ -81,7 +93,11 @@ impl StreamingProgram {
             );
         }
 
+        let lines = CommandOutput { mode: IoMode::KeyOnlyText, ..streaming.map_output.clone() };
+        let partitioner = routing::command_words(settings);
+
         Ok(Self {
+            partitioner: partitioner.map(|words| command("partitioner", words, &lines)),
             input_format: input_format(settings, SplitRule::OldApi),
             output_format: output_format(settings),
             reduce_output_kinds: reducer.output_kinds(),
@@ -90,6 +106,62 @@ impl StreamingProgram {
             combiner,
             reducer,
         })
+    }
+
+    fn run_mapper(
+        &self,
+        task: &TaskContext,
+        input: &mut dyn RecordReader,
+        output: &mut dyn RecordSink,
+    ) -> Result<()> {
+        match &self.mapper {
+            Stage::Command(command) => {
+                let streaming = &task.settings().streaming;
+                let encoder =
+                    Encoder::new(&streaming.map_input, input.kinds(), streaming.ignore_key);
+                command.map(task, encoder, input, output)
+            }
+            Stage::BuiltIn(mapper) => {
+                let kinds = mapper.output_kinds(|| Ok(input.kinds()))?;
+                ensure!(
+                    kinds == self.map_output_kinds,
+                    "the mapper would write {} for this file, but {} for the first input file; \
+                     run a job for each kind of file, or make text of both with -mapper cat",
+                    describe(kinds),
+                    describe(self.map_output_kinds)
+                );
+                mapper.map(input, output)
+            }
+        }
+    }
+
+    fn run_reducer(
+        &self,
+        task: &TaskContext,
+        input: &mut dyn ReduceInput,
+        output: &mut dyn RecordSink,
+    ) -> Result<()> {
+        match &self.reducer {
+            Stage::Command(command) => {
+                command.reduce(task, self.reduce_encoder(task), input, output)
+            }
+            Stage::BuiltIn(reducer) => reducer.reduce(task.memory(), input, output),
+        }
+    }
+
+    fn run_combiner(
+        &self,
+        task: &TaskContext,
+        input: &mut dyn ReduceInput,
+        output: &mut dyn RecordSink,
+    ) -> Result<()> {
+        match &self.combiner {
+            Some(Stage::Command(command)) => {
+                command.reduce(task, self.reduce_encoder(task), input, output)
+            }
+            Some(Stage::BuiltIn(combiner)) => combiner.combine(task.memory(), input, output),
+            None => built_in::pass_on(input, output),
+        }
     }
 
     fn reduce_encoder(&self, task: &TaskContext) -> Encoder {
@@ -103,13 +175,6 @@ impl Stage<built_in::Reducer> {
             Self::Command(command) => command.output_kinds(),
             Self::BuiltIn(reducer) => reducer.output_kinds(),
         }
-    }
-}
-
-fn input_kinds(settings: &Settings) -> Kinds {
-    match settings.input.format {
-        InputFormatClass::Text => Kinds { key: Kind::Long, value: Kind::Text },
-        InputFormatClass::KeyValueText => Kinds::TEXT,
     }
 }
 
@@ -144,15 +209,10 @@ impl Program for StreamingProgram {
         input: &mut dyn RecordReader,
         output: &mut dyn RecordSink,
     ) -> Result<()> {
-        match &self.mapper {
-            Stage::Command(command) => {
-                let streaming = &task.settings().streaming;
-                let encoder =
-                    Encoder::new(&streaming.map_input, input.kinds(), streaming.ignore_key);
-                command.map(task, encoder, input, output)
-            }
-            Stage::BuiltIn(mapper) => mapper.map(input, output),
-        }
+        let Some(command) = &self.partitioner else { return self.run_mapper(task, input, output) };
+        let mut router = Router::new(command, task, self.map_output_kinds, output);
+        self.run_mapper(task, input, &mut router)?;
+        router.flush()
     }
 
     fn reduce(
@@ -161,11 +221,11 @@ impl Program for StreamingProgram {
         input: &mut dyn ReduceInput,
         output: &mut dyn RecordSink,
     ) -> Result<()> {
-        match &self.reducer {
-            Stage::Command(command) => {
-                command.reduce(task, self.reduce_encoder(task), input, output)
+        match self.partitioner {
+            Some(_) => {
+                self.run_reducer(task, &mut Untagged { input, tag: &Cell::default() }, output)
             }
-            Stage::BuiltIn(reducer) => reducer.reduce(task.memory(), input, output),
+            None => self.run_reducer(task, input, output),
         }
     }
 
@@ -179,20 +239,23 @@ impl Program for StreamingProgram {
         input: &mut dyn ReduceInput,
         output: &mut dyn RecordSink,
     ) -> Result<()> {
-        match &self.combiner {
-            Some(Stage::Command(command)) => {
-                command.reduce(task, self.reduce_encoder(task), input, output)
-            }
-            Some(Stage::BuiltIn(combiner)) => combiner.combine(task.memory(), input, output),
-            None => built_in::pass_on(input, output),
+        match self.partitioner {
+            Some(_) => routing::combine(input, output, |input, output| {
+                self.run_combiner(task, input, output)
+            }),
+            None => self.run_combiner(task, input, output),
         }
     }
 
     fn fold(&self) -> Option<Arc<dyn Fold>> {
         match self.combiner.as_ref()? {
-            Stage::BuiltIn(combiner) => combiner.fold(),
-            Stage::Command(_) => None,
+            Stage::BuiltIn(combiner) if self.partitioner.is_none() => combiner.fold(),
+            _ => None,
         }
+    }
+
+    fn partitioner(&self, _task: &TaskContext) -> Result<Option<Arc<dyn Partitioner>>> {
+        Ok(self.partitioner.as_ref().map(|_| Arc::new(ByTag) as _))
     }
 }
 
@@ -202,4 +265,9 @@ fn warn(progress: &Progress, warning: String) {
     if !warnings.contains(&warning) {
         warnings.push(warning);
     }
+}
+
+/// The start of a key or value, for a message.
+fn quoted(text: &[u8]) -> String {
+    format!("{:?}", String::from_utf8_lossy(&text[..text.len().min(200)]))
 }

@@ -14,8 +14,9 @@ use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open};
 
 use super::environment::Variable;
 
-/// Finds a command's program as Hadoop does: in the working folder first, then on the `PATH`.
-pub(super) fn find_program(name: &str, work_dir: &Path) -> Option<PathBuf> {
+/// Finds a command's program as Hadoop does: in the working folder first, then on the `PATH`,
+/// which `variables` may set.
+pub(super) fn find_program(name: &str, work_dir: &Path, variables: &[Variable]) -> Option<PathBuf> {
     let shipped = work_dir.join(name);
     if shipped.is_file() {
         return Some(shipped);
@@ -23,7 +24,9 @@ pub(super) fn find_program(name: &str, work_dir: &Path) -> Option<PathBuf> {
     if name.contains('/') {
         return None;
     }
-    env::split_paths(&env::var_os("PATH")?)
+    let given = variables.iter().rfind(|(name, _)| name == "PATH").map(|(_, path)| path.clone());
+    let paths: Vec<_> = given.into_iter().chain(env::var_os("PATH")).collect();
+    (paths.iter().flat_map(env::split_paths))
         .map(|folder| work_dir.join(folder).join(name))
         .find(|path| path.is_file() && access(path, Access::EXEC_OK).is_ok())
 }

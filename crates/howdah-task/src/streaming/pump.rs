@@ -28,6 +28,8 @@ pub(super) struct Ending {
     pub(super) status: ExitStatus,
     /// Whether processes that could still have added to the output had to be killed.
     pub(super) left_writers: bool,
+    /// What became of the last record. A command that fails may well break off inside one.
+    pub(super) last_record: Result<()>,
 }
 
 /// A command's pipes, and what lies at our end of each.
@@ -59,8 +61,8 @@ impl Pump<'_, '_, '_> {
         self.drain(waiting_bytes(&self.pipes.stdout)?, Self::read_stdout)?;
         self.drain(waiting_bytes(&self.pipes.stderr)?, Self::read_stderr)?;
         self.stderr.finish();
-        self.decoder.finish(self.output)?;
-        Ok(Ending { status, left_writers })
+        let last_record = self.decoder.finish(self.output);
+        Ok(Ending { status, left_writers, last_record })
     }
 
     /// Waits until something can be done, does it, and tells whether `exit_signal` has fired.

@@ -1,15 +1,17 @@
 //! Turns records into the blocks that a command reads.
 
 use anyhow::Result;
-use howdah_format::{Kind, Kinds, RecordReader};
+use howdah_format::{Batch, Kind, Kinds, RecordReader};
 use howdah_job::{CommandInput, IoMode, TaskMemory};
 
+use super::binary;
 use crate::ReduceInput;
 
 /// Where a command's records come from.
 pub(super) enum Source<'a> {
     Split(&'a mut dyn RecordReader),
     Sorted(&'a mut dyn ReduceInput),
+    Held(Batch<'a>),
 }
 
 /// A command's input, one block at a time.
@@ -66,6 +68,14 @@ impl<'a> Feed<'a> {
                     }
                 }
             }
+            Some(Source::Held(batch)) => {
+                while let Some(span) = batch.spans.split_off_first() {
+                    encoder.encode(batch.key(span), batch.value(span), block);
+                    if block.len >= self.block_bytes {
+                        return Ok(());
+                    }
+                }
+            }
             None => {}
         }
         self.source = None;
@@ -80,11 +90,12 @@ pub(super) struct Encoder {
     value: Printer,
 }
 
-/// What each line holds.
+/// What is written for each record.
 enum Form {
     Key,
     Value,
     Pair { separator: Vec<u8> },
+    Binary { write: fn(Kind, &[u8], &mut Vec<u8>), kinds: Kinds },
 }
 
 impl Encoder {
@@ -93,6 +104,8 @@ impl Encoder {
             IoMode::KeyOnlyText => Form::Key,
             IoMode::Text if ignore_key => Form::Value,
             IoMode::Text => Form::Pair { separator: input.separator.clone() },
+            IoMode::RawBytes => Form::Binary { write: binary::write_raw, kinds },
+            IoMode::TypedBytes => Form::Binary { write: binary::write_typed, kinds },
         };
         Self { form, key: Printer::new(kinds.key), value: Printer::new(kinds.value) }
     }
@@ -105,6 +118,10 @@ impl Encoder {
             Form::Pair { separator } => {
                 block.push_line([self.key.text(key), separator, self.value.text(value)]);
             }
+            Form::Binary { write, kinds } => block.push_with(|out| {
+                write(kinds.key, key, out);
+                write(kinds.value, value, out);
+            }),
         }
     }
 }
@@ -154,12 +171,20 @@ impl Block {
         self.len = end;
     }
 
+    /// Appends what `write` appends to a vector.
+    #[inline(never)]
+    fn push_with(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
+        self.bytes.truncate(self.len);
+        write(&mut self.bytes);
+        self.len = self.bytes.len();
+    }
+
     /// Appends `copies` of the bytes from `start` on.
     #[inline(always)]
     fn repeat(&mut self, start: usize, copies: usize) {
         let end = self.len + copies * (self.len - start);
         if end > self.bytes.len() {
-            self.grow(end);
+            self.bytes.resize(end, 0);
         }
         while self.len < end {
             let bytes = (self.len - start).min(end - self.len);

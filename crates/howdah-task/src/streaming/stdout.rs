@@ -3,13 +3,16 @@
 use std::io::{self, Read};
 
 use anyhow::{Context, Result};
+use howdah_format::typed_bytes::Scanner;
 use howdah_format::{KeyCut, Kind, Kinds, LineBuffer, RecordSink};
 use howdah_job::{CommandOutput, IoMode, TaskMemory};
 
+use super::binary::{Framing, ItemBuffer};
+
 /// Holds a command's output until it makes whole records.
-pub(super) struct Decoder {
-    lines: LineBuffer,
-    cut: KeyCut,
+pub(super) enum Decoder {
+    Lines(LineBuffer, KeyCut),
+    Items(ItemBuffer),
 }
 
 impl Decoder {
@@ -18,28 +21,38 @@ impl Decoder {
         match output.mode {
             IoMode::Text => Kinds::TEXT,
             IoMode::KeyOnlyText => Kinds { key: Kind::Text, value: Kind::Null },
+            IoMode::RawBytes => Kinds { key: Kind::Bytes, value: Kind::Bytes },
+            IoMode::TypedBytes => Kinds { key: Kind::TypedBytes, value: Kind::TypedBytes },
         }
     }
 
     pub(super) fn new(output: &CommandOutput, memory: TaskMemory) -> Self {
-        let cut = match output.mode {
-            IoMode::Text => KeyCut::at_separator(&output.separator, output.key_fields),
-            IoMode::KeyOnlyText => KeyCut::WHOLE_LINE,
-        };
-        Self { lines: LineBuffer::new(memory), cut }
+        let lines = |cut| Self::Lines(LineBuffer::new(memory), cut);
+        let items = |framing| Self::Items(ItemBuffer::new(framing, memory));
+        match output.mode {
+            IoMode::Text => lines(KeyCut::at_separator(&output.separator, output.key_fields)),
+            IoMode::KeyOnlyText => lines(KeyCut::WHOLE_LINE),
+            IoMode::RawBytes => items(Framing::Raw),
+            IoMode::TypedBytes => items(Framing::Typed(Scanner::default())),
+        }
     }
 
     /// Does one read.
     pub(super) fn fill_from(&mut self, pipe: &mut impl Read) -> io::Result<usize> {
-        self.lines.fill_from(pipe)
+        match self {
+            Self::Lines(lines, _) => lines.fill_from(pipe),
+            Self::Items(items) => items.fill_from(pipe),
+        }
     }
 
     /// Passes on the records that are complete.
     pub(super) fn drain_into(&mut self, output: &mut dyn RecordSink) -> Result<()> {
-        while let Some(batch) = self
-            .lines
-            .next_batch(&self.cut)
-            .context("cannot cut the command's output into lines")?
+        let (lines, cut) = match self {
+            Self::Lines(lines, cut) => (lines, cut),
+            Self::Items(items) => return items.drain_into(output),
+        };
+        while let Some(batch) =
+            lines.next_batch(cut).context("cannot cut the command's output into lines")?
         {
             output.write_batch(batch)?;
         }
@@ -48,7 +61,10 @@ impl Decoder {
 
     /// Passes on the rest, after the last read.
     pub(super) fn finish(&mut self, output: &mut dyn RecordSink) -> Result<()> {
-        self.lines.finish();
+        match self {
+            Self::Lines(lines, _) => lines.finish(),
+            Self::Items(items) => items.check_end()?,
+        }
         self.drain_into(output)
     }
 }

@@ -1,7 +1,8 @@
 //! `--total-order`: runs the map over a little of the input, and cuts the keys that it writes
-//! into even parts.
+//! into even parts. `TotalOrderPartitioner` takes its cuts from a file instead.
 
 mod balance;
+mod file;
 mod sample;
 mod windows;
 
@@ -12,7 +13,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use howdah_format::Split;
-use howdah_job::{AttemptId, JobId, Progress, Settings, TaskId, TaskKind, TaskMemory};
+use howdah_job::{
+    AttemptId, JobId, PartitionerClass, Progress, Settings, TaskId, TaskKind, TaskMemory,
+};
 
 use self::sample::Sample;
 use self::windows::{Window, WindowReader, windows};
@@ -30,10 +33,12 @@ const GRACE: Duration = Duration::from_secs(2);
 
 /// Whether the job's maps need the side file that [`sample_cut_points`] makes.
 pub fn needs_cut_points(settings: &Settings) -> bool {
-    settings.shuffle.total_order && settings.reduces > 1
+    let from_file = matches!(settings.shuffle.partitioner, PartitionerClass::TotalOrder(_));
+    (settings.shuffle.total_order || from_file) && settings.reduces > 1
 }
 
-/// Makes the side file of cut points from `splits`, in input order, once the job is set up.
+/// Makes the side file of cut points once the job is set up: from its partition file if it has
+/// one, or else from `splits`, in input order.
 ///
 /// The result depends on the input and the job alone. The run is retried and timed out as a map
 /// is, stops when `progress` is cancelled, and leaves no counters and no files.
@@ -45,6 +50,16 @@ pub fn sample_cut_points(
     memory: TaskMemory,
     progress: &Progress,
 ) -> Result<SideFile> {
+    let side_file = |cuts: &[Vec<u8>]| {
+        let bytes = CutPoints::encode(cuts).into();
+        SideFile { name: CutPoints::FILE.into(), bytes, published: false }
+    };
+    if let PartitionerClass::TotalOrder(name) = &job.settings.shuffle.partitioner {
+        let cuts = catch_panic(|| file::read_cuts(name, &**program, job, memory, progress));
+        return Ok(side_file(
+            &cuts.with_context(|| format!("cannot use the partition file {name}"))?,
+        ));
+    }
     let mut run = Run {
         program: program.clone(),
         job: Arc::new(job.clone()),
@@ -65,8 +80,7 @@ pub fn sample_cut_points(
             outcome => break outcome.flatten().context("cannot sample keys for --total-order")?,
         }
     };
-    let bytes = CutPoints::encode(&cuts).into();
-    Ok(SideFile { name: CutPoints::FILE.into(), bytes, published: false })
+    Ok(side_file(&cuts))
 }
 
 /// One try at sampling.

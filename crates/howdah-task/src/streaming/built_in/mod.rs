@@ -7,15 +7,17 @@ mod matches;
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use howdah_format::{Batch, BatchBuf, Kind, Kinds, RecordReader, RecordSink, Scalar, Span, words};
 use howdah_job::{
     BuiltInMapper, BuiltInReducer, FieldSelection, InputFormatClass, Settings, TaskMemory,
+    UsageError,
 };
 use howdah_sort::Fold;
 
 use self::aggregate::Pass;
 use self::matches::Pattern;
+use super::quoted;
 use super::stdin::Printer;
 use crate::ReduceInput;
 
@@ -44,13 +46,16 @@ impl Mapper {
         })
     }
 
-    pub(super) fn output_kinds(&self, input: Kinds) -> Kinds {
-        match self {
-            Self::Identity => input,
-            Self::Inverse => Kinds { key: input.value, value: input.key },
+    /// Asks for the kinds of the `input` only if they matter, since that may open a file.
+    pub(super) fn output_kinds(&self, input: impl FnOnce() -> Result<Kinds>) -> Result<Kinds> {
+        Ok(match self {
+            Self::Identity => input()?,
+            Self::Inverse => {
+                input().map(|Kinds { key, value }| Kinds { key: value, value: key })?
+            }
             Self::TokenCount | Self::Regex(_) => COUNTS,
             Self::FieldSelection { .. } => Kinds::TEXT,
-        }
+        })
     }
 
     pub(super) fn map(
@@ -126,8 +131,16 @@ pub(super) struct Reducer {
 }
 
 impl Reducer {
-    pub(super) fn new(class: &BuiltInReducer, input: Kinds) -> Self {
-        Self { class: class.clone(), input }
+    pub(super) fn new(class: &BuiltInReducer, input: Kinds) -> Result<Self> {
+        ensure!(
+            *class != BuiltInReducer::LongSum || matches!(input.value, Kind::Long | Kind::Text),
+            UsageError(format!(
+                "LongSumReducer adds Long or Text values, but the mapper writes {:?} values; \
+                 -mapper cat, with -io text, turns them into text",
+                input.value
+            ))
+        );
+        Ok(Self { class: class.clone(), input })
     }
 
     pub(super) fn output_kinds(&self) -> Kinds {
@@ -220,9 +233,4 @@ fn parse_long(text: &[u8]) -> Result<i64> {
 /// Narrows an exact sum.
 fn long_total(sum: i128) -> Result<i64> {
     i64::try_from(sum).ok().with_context(|| format!("the sum, {sum}, does not fit in 64 bits"))
-}
-
-/// The start of a key or value, for a message.
-fn quoted(text: &[u8]) -> String {
-    format!("{:?}", String::from_utf8_lossy(&text[..text.len().min(200)]))
 }
