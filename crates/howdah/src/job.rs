@@ -4,7 +4,8 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Result;
-use howdah_format::{SplitRule, input_format};
+use howdah_format::{SplitRule, input_format, sequence_file};
+use howdah_job::InputFormatClass;
 use howdah_runtime::{JobRequest, run_job};
 
 use crate::collector::{self, Connect};
@@ -14,6 +15,7 @@ use crate::order::{Order, order};
 use crate::output::AnyOutput;
 use crate::partitioner::{self, PartitionBy};
 use crate::program::TypedProgram;
+use crate::writable::kinds;
 use crate::{
     Collector, Config, InputFormat, Mapper, OutputFormat, Partitioner, Records, Reducer, Report,
     Settings, Split, Task, Writable, exit_code, usage_error,
@@ -166,10 +168,13 @@ impl<M: Mapper> Job<M> {
     }
 
     pub(crate) fn engine_input(&self, config: &Config) -> Box<dyn howdah_format::InputFormat> {
+        let rule = if self.fold.is_some() { SplitRule::Folding } else { SplitRule::NewApi };
         match &self.input {
             Some(format) => format.clone().bind(config),
-            None if self.fold.is_some() => input_format(&config.settings, SplitRule::Folding),
-            None => input_format(&config.settings, SplitRule::NewApi),
+            None if config.settings.input.format == InputFormatClass::SequenceFile => {
+                sequence_file::typed_input_format(kinds::<M::InKey, M::InValue>(), rule)
+            }
+            None => input_format(&config.settings, rule),
         }
     }
 

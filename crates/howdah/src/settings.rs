@@ -49,6 +49,16 @@ impl Settings {
         self.set(property::OUTPUT_DIR, path)
     }
 
+    /// Reads the input as SequenceFiles, whose types must be the mapper's.
+    pub fn sequence_file_input(self) -> Self {
+        self.set(property::INPUT_FORMAT, "SequenceFileInputFormat")
+    }
+
+    /// Writes the parts as SequenceFiles, which keep the records' types for a later job.
+    pub fn sequence_file_output(self) -> Self {
+        self.set(property::OUTPUT_FORMAT, "SequenceFileOutputFormat")
+    }
+
     /// Sets the number of reducers. With 0, map output is written as it comes.
     pub fn reducers(self, count: u32) -> Self {
         self.set(property::REDUCES, count)

@@ -103,10 +103,12 @@ impl fmt::Display for Encoding {
             Kind::Boolean => "bool",
             Kind::Byte => "i8",
             Kind::Short => "i16",
-            Kind::Int => "i32",
-            Kind::Long => "i64",
+            Kind::Int | Kind::VInt => "i32",
+            Kind::Long | Kind::VLong => "i64",
             Kind::Float => "f32",
             Kind::Double => "f64",
+            Kind::TypedBytes => "typed bytes, read as [u8]",
+            Kind::Map => "MapWritable, read as text with SequenceFileAsText",
             Kind::Custom(custom) => custom.name,
         })
     }

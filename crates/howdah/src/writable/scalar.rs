@@ -33,6 +33,14 @@ macro_rules! scalar {
                 Encoding(Self::KIND)
             }
 
+            fn reads(stored: Encoding) -> bool {
+                match stored.0 {
+                    Kind::VInt => Self::KIND == Kind::Int,
+                    Kind::VLong => Self::KIND == Kind::Long,
+                    kind => Self::KIND == kind,
+                }
+            }
+
             #[inline]
             fn overwrite(&self, bytes: Slot<'_>) {
                 bytes.0.copy_from_slice(&Scalar::encode(*self));
@@ -88,13 +96,13 @@ integer!(i128 {});
 integer!(u64 {
     // A line's offset is a long.
     fn reads(stored: Encoding) -> bool {
-        stored.0 == Kind::Long || stored.0 == Self::encoding().0
+        i64::reads(stored) || stored.0 == Self::encoding().0
     }
 
     #[inline]
     fn decode_whole<'a>(bytes: &'a [u8], stored: &Encoding) -> Result<Cow<'a, Self>> {
         Ok(Cow::Owned(match stored.0 {
-            Kind::Long => decode_all::<i64>(bytes)?.try_into().context("a long is negative")?,
+            Kind::Long | Kind::VLong => decode_all::<i64>(bytes)?.try_into().context("a long is negative")?,
             _ => decode_all::<Self>(bytes)?,
         }))
     }

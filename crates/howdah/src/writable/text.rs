@@ -47,7 +47,7 @@ impl Writable for [u8] {
     }
 
     fn reads(stored: Encoding) -> bool {
-        matches!(stored.0, Kind::Text | Kind::Bytes)
+        matches!(stored.0, Kind::Text | Kind::Bytes | Kind::TypedBytes)
     }
 
     #[inline]
