@@ -15,6 +15,7 @@ impl Folder {
     fn try_run(&self, args: &str) -> Output {
         let mut command = Command::new(env!("CARGO_BIN_EXE_howdah"));
         command.arg("examples").args(args.split_whitespace()).current_dir(&self.0);
+        command.env("TMPDIR", self.0.path());
         command.env("XDG_STATE_HOME", self.0.path()).output().unwrap()
     }
 
@@ -34,6 +35,15 @@ impl Folder {
         fs::read(self.0.path().join(name)).unwrap()
     }
 
+    fn text(&self, name: &str) -> String {
+        String::from_utf8(self.read(name)).unwrap()
+    }
+
+    fn has_entry_starting(&self, prefix: &str) -> bool {
+        let mut entries = fs::read_dir(&self.0).unwrap();
+        entries.any(|entry| entry.unwrap().file_name().to_string_lossy().starts_with(prefix))
+    }
+
     fn validate(&self, input: &str) -> String {
         self.run(&format!("teravalidate {input} report"), 0);
         let report = String::from_utf8(self.read("report/part-r-00000")).unwrap();
@@ -49,6 +59,91 @@ fn wordcount_splits_at_javas_blanks_and_keeps_other_bytes() {
     folder.write("b", b"be\n");
     folder.run("wordcount a b out", 0);
     assert_eq!(folder.read("out/part-r-00000"), b"be\t3\nnot\t1\nor\t1\nto\t2\n\xff\x0b\t1\n");
+}
+
+#[test]
+fn grep_ranks_the_matches_or_a_group() {
+    let folder = Folder::new();
+    folder.write("in", b"b-1 a-2 c-1\n\xff c-1 c-33\n");
+    folder.run(r"grep in all -\d+", 0);
+    assert_eq!(folder.text("all/part-r-00000"), "3\t-1\n1\t-2\n1\t-33\n");
+    folder.run(r"grep -D mapreduce.job.reduces=3 in group ([bc])-|a 1", 0);
+    assert_eq!(folder.text("group/part-r-00000"), "3\tc\n1\tb\n");
+    folder.run("grep in none z", 0);
+    assert_eq!(folder.text("none/part-r-00000"), "");
+    assert!(!folder.has_entry_starting("grep-temp"));
+}
+
+#[test]
+fn grep_reads_a_regex_as_java_does() {
+    for (regex, expected) in [
+        (r"\w+", "1\ta\n1\tb\n1\tcaf\n"),
+        (r"[^\p{Alpha}\s<.>]", "1\té\n"),
+        (r"\<\Qa.\E.\>", "1\t<a.b>\n"),
+        (r"f.", "1\tfé\n"),
+        (r"[a-f]*", "6\t\n1\ta\n1\tb\n1\tcaf\n"),
+    ] {
+        let folder = Folder::new();
+        folder.write("in", "café <a.b>\n".as_bytes());
+        folder.run(&format!("grep in out {regex}"), 0);
+        assert_eq!(folder.text("out/part-r-00000"), expected, "{regex}");
+    }
+}
+
+#[test]
+fn grep_fails_without_leaving_anything() {
+    let folder = Folder::new();
+    folder.write("in", b"a\n");
+    folder.write("in.gz", b"not gzip\n");
+    assert!(folder.run("grep in.gz out a", 1).contains("in.gz"));
+    assert!(folder.run("grep in in.gz a", 2).contains("exists"));
+    assert!(folder.run("grep in out (a) 2", 2).contains("from 0 to 1"));
+    assert!(folder.run("grep in out (?=a)", 2).contains("look-around"));
+    assert!(folder.run("grep in out a*+a", 2).contains("possessive"));
+    assert!(!folder.has_entry_starting("grep-temp") && !folder.has_entry_starting("out"));
+}
+
+#[test]
+fn secondarysort_groups_by_the_first_and_partitions_as_hadoop_does() {
+    let folder = Folder::new();
+    folder.write("in", b"3 5\n-1\t7\n\n3 -2\r\n2\n3 5");
+    folder.run("secondarysort -D mapreduce.job.reduces=2 in out", 0);
+    let rule = "-".repeat(48);
+    assert_eq!(folder.text("out/part-r-00000"), format!("{rule}\n2\t0\n"));
+    let odd = format!("{rule}\n-1\t7\n{rule}\n3\t-2\n3\t5\n3\t5\n");
+    assert_eq!(folder.text("out/part-r-00001"), odd);
+
+    folder.write("words", b"1 two\n");
+    assert!(folder.run("secondarysort words bad", 1).contains("\"two\" is not a 32-bit integer"));
+}
+
+#[test]
+fn sort_writes_and_reads_sequence_files_in_a_total_order() {
+    let folder = Folder::new();
+    let line = |n: u32| format!("{n:03}\tv{n}\n");
+    folder.write("in", (0..500).map(|n| line(n * 7 % 500)).collect::<String>().as_bytes());
+    let sort = "sort -outKey org.apache.hadoop.io.Text -outValue Text";
+    let reader = "org.apache.hadoop.mapreduce.lib.input.KeyValueTextInputFormat";
+    folder.run(&format!("{sort} -r 2 -inFormat {reader} in hashed"), 0);
+    assert!(
+        folder.read("hashed/part-r-00001").starts_with(b"SEQ\x06\x19org.apache.hadoop.io.Text")
+    );
+
+    let total = "-r 3 -totalOrder 0.1 100 0 -outFormat TextOutputFormat";
+    folder.run(&format!("{sort} {total} hashed sorted"), 0);
+    let parts = [0, 1, 2].map(|part| folder.text(&format!("sorted/part-r-0000{part}")));
+    assert!(parts.iter().all(|part| !part.is_empty()));
+    assert_eq!(parts.concat(), (0..500).map(line).collect::<String>());
+}
+
+#[test]
+fn sort_refuses_classes_that_do_not_fit() {
+    let folder = Folder::new();
+    folder.write("in", include_bytes!("hadoop-cases/data/int-double.seq"));
+    folder.run("sort -outKey IntWritable -outValue DoubleWritable in sorted", 0);
+    assert!(folder.run("sort -outKey Text -outValue Text in out", 1).contains("keys are i32"));
+    assert!(folder.run("sort -outKey my.Key in out", 2).contains("not my.Key"));
+    assert!(folder.run("sort -r in out", 2).contains("[-r <reduces>]"));
 }
 
 #[test]

@@ -1,5 +1,9 @@
 //! Hadoop's example programs, written on the public library only.
 
+mod grep;
+mod java_regex;
+mod secondarysort;
+mod sort;
 mod tera_format;
 mod teragen;
 mod terasort;
@@ -10,19 +14,25 @@ use std::process::ExitCode;
 
 use howdah::{Report, Result, Settings, exit_code, usage_error};
 
+const INPUT_FORMAT: &str = "mapred.input.format.class";
+const OUTPUT_FORMAT: &str = "mapred.output.format.class";
+
 struct Example {
     name: &'static str,
     operands: &'static str,
     purpose: &'static str,
+    /// Whether an operand may start with a dash.
+    takes_dashes: bool,
     /// Gives `None` if the operands do not fit.
     run: fn(Settings, &[String]) -> Option<Result<Report>>,
 }
 
-const EXAMPLES: [Example; 4] = [
+const EXAMPLES: [Example; 7] = [
     Example {
         name: "wordcount",
         operands: "<in> [<in>...] <out>",
         purpose: "counts the words in text files",
+        takes_dashes: false,
         run: |settings, operands| match operands {
             [_] | [] => None,
             [inputs @ .., output] => {
@@ -31,9 +41,36 @@ const EXAMPLES: [Example; 4] = [
         },
     },
     Example {
+        name: "grep",
+        operands: "<inDir> <outDir> <regex> [<group>]",
+        purpose: "counts the matches of a regular expression, commonest first",
+        takes_dashes: true,
+        run: |settings, operands| match operands.split_first_chunk()? {
+            (required, group @ ([] | [_])) => Some(grep::run(settings, required, group.first())),
+            _ => None,
+        },
+    },
+    Example {
+        name: "sort",
+        operands: "[-r <reduces>] [-inFormat <class>] [-outFormat <class>] [-outKey <class>] \
+                   [-outValue <class>] [-totalOrder <pcnt> <num samples> <max splits>] \
+                   <input> <output>",
+        purpose: "sorts the records of SequenceFiles by key",
+        takes_dashes: true,
+        run: sort::run,
+    },
+    Example {
+        name: "secondarysort",
+        operands: "<in> <out>",
+        purpose: "sorts pairs of integers, grouped by the first",
+        takes_dashes: false,
+        run: |settings, operands| Some(secondarysort::run(in_and_out(settings, operands)?)),
+    },
+    Example {
         name: "teragen",
         operands: "<num rows> <output dir>",
         purpose: "writes 100-byte rows for terasort",
+        takes_dashes: false,
         run: |settings, operands| {
             let [rows, output] = operands.as_array()?;
             Some(teragen::run(rows, settings.output(output)))
@@ -43,12 +80,14 @@ const EXAMPLES: [Example; 4] = [
         name: "terasort",
         operands: "<in> <out>",
         purpose: "sorts teragen's rows",
+        takes_dashes: false,
         run: |settings, operands| Some(terasort::run(in_and_out(settings, operands)?)),
     },
     Example {
         name: "teravalidate",
         operands: "<out-dir> <report-dir>",
         purpose: "checks the order and the checksum of terasort's output",
+        takes_dashes: false,
         run: |settings, operands| Some(teravalidate::run(in_and_out(settings, operands)?)),
     },
 ];
@@ -72,10 +111,10 @@ pub fn run(args: Vec<String>) -> ExitCode {
 
 impl Example {
     fn start(&self, args: impl Iterator<Item = String>) -> Result<Report> {
-        let Self { name, operands, run, .. } = self;
+        let Self { name, operands, takes_dashes, run, .. } = self;
         let usage = format!("usage: howdah examples {name} [generic options] {operands}");
         let (settings, operands) = Settings::from_args(args)?;
-        if let Some(option) = operands.iter().find(|operand| operand.starts_with('-')) {
+        if let Some(option) = operands.iter().find(|word| word.starts_with('-') && !takes_dashes) {
             return Err(usage_error(format!("unknown option {option}\n{usage}")));
         }
         run(settings, &operands).unwrap_or_else(|| Err(usage_error(usage)))
@@ -88,6 +127,6 @@ fn in_and_out(settings: Settings, operands: &[String]) -> Option<Settings> {
 }
 
 fn overview() -> String {
-    let rows = EXAMPLES.map(|Example { name, purpose, .. }| format!("\n  {name:<14}{purpose}"));
+    let rows = EXAMPLES.map(|Example { name, purpose, .. }| format!("\n  {name:<15}{purpose}"));
     format!("usage: howdah examples NAME [generic options] ...{}", rows.concat())
 }
