@@ -96,7 +96,7 @@ fn grep_fails_without_leaving_anything() {
     folder.write("in", b"a\n");
     folder.write("in.gz", b"not gzip\n");
     assert!(folder.run("grep in.gz out a", 1).contains("in.gz"));
-    assert!(folder.run("grep in in.gz a", 2).contains("exists"));
+    assert!(folder.run("grep in in.gz a", 1).contains("exists"));
     assert!(folder.run("grep in out (a) 2", 2).contains("from 0 to 1"));
     assert!(folder.run("grep in out (?=a)", 2).contains("look-around"));
     assert!(folder.run("grep in out a*+a", 2).contains("possessive"));
