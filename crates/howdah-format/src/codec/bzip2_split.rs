@@ -110,8 +110,11 @@ impl Bzip2Split {
                 self.stream_crc = self.stream_crc.map(|all| all.rotate_left(1) ^ crc);
                 return Ok(Some(place));
             }
-            if marker != END_MARKER || self.stream_crc.is_some_and(|all| all != crc) {
+            if marker != END_MARKER {
                 return Err(corrupt(format!("the stream is damaged at byte {}", place / 8)));
+            }
+            if self.stream_crc.is_some_and(|all| all != crc) {
+                return Err(corrupt(format!("the closing CRC at byte {} is wrong", place / 8)));
             }
             let next = (place + MARKER_BITS + CRC_BITS).next_multiple_of(8);
             if !self.window.reach(next + 1)? {

@@ -135,3 +135,13 @@ proptest! {
         prop_assert_eq!(in_splits(&stored, size).unwrap(), plains.concat());
     }
 }
+
+#[test]
+fn a_wrong_closing_crc_fails_a_split_that_saw_the_header_and_costs_no_byte_otherwise() {
+    let plain = text(60);
+    let mut stored = many_blocks(&plain);
+    *stored.iter_mut().nth_back(1).unwrap() ^= 1;
+    let error = in_splits(&stored, stored.len()).unwrap_err();
+    assert!(error.to_string().contains("closing CRC"), "{error}");
+    assert_eq!(in_splits(&stored, 50).unwrap(), plain);
+}

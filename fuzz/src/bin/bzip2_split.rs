@@ -1,0 +1,5 @@
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|content: &[u8]| {
+    howdah_fuzz::check_splits("in.bz2", "TextInputFormat", content);
+});
