@@ -173,10 +173,7 @@ def test_secondarysort_writes_hadoops_parts() -> None:
 
 
 def test_sort_writes_hadoops_parts(originals: Path) -> None:
-    key, value = (f"org.apache.hadoop.io.{name}Writable" for name in ["Int", "Long"])
-    run_example(
-        "sort", "Sort", "-r", "3", "-outKey", key, "-outValue", value, originals / "int-long"
-    )
+    run_example("sort", "Sort", "-r", "3", originals / "bytes-bytes")
     texts = hadoop_text({str(part): part for part in Path().glob("h*/part-*")}, Path())
     for part in ["part-r-00000", "part-r-00001", "part-r-00002"]:
         # Hadoop gives the values of a key no order.

@@ -1,6 +1,7 @@
 //! What a map reads: counted, watched, and named in a failure.
 
 use anyhow::{Error, Result};
+use howdah_format::sequence_file::is_sequence_file;
 use howdah_format::{Batch, Kinds, Position, ReadContext, RecordReader, RecordSink, Split};
 use howdah_job::{Cancelled, Counter, Progress};
 
@@ -62,7 +63,8 @@ impl<'a> CheckedReader<'a> {
 }
 
 fn describe(position: &Position, task: &TaskContext) -> String {
-    match position.line_number(task.file_systems()) {
+    let has_lines = !is_sequence_file(&position.file, task.file_systems()).unwrap_or(true);
+    match has_lines.then(|| position.line_number(task.file_systems())).flatten() {
         Some(line) => format!("in {}, near line {line}", position.file),
         None => format!("in {}, near byte {}", position.file, position.offset),
     }

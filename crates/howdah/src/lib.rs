@@ -41,7 +41,7 @@ pub use settings::Settings;
 pub use task::Task;
 #[doc(hidden)]
 pub use writable::total_width as __total_width;
-pub use writable::{Writable, hash_code};
+pub use writable::{Bytes, Writable, hash_code};
 
 /// The runs of `text` between spaces, tabs, CRs, LFs and form feeds, found by vector instructions.
 #[inline]

@@ -104,7 +104,7 @@ impl Settings {
         if let Some(SideFile { name, .. }) = self.side_files.iter().find(|f| !is_plain(&f.name)) {
             return Err(usage_error(format!("the side file {name:?} needs a plain file name")));
         }
-        howdah_job::Settings::parse(self.properties.clone()).map(Config::new)
+        howdah_runtime::parse_settings(self.properties.clone()).map(Config::new)
     }
 
     /// With `name` as the job's, unless a property gives it another.

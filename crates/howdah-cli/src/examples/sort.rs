@@ -14,7 +14,7 @@ macro_rules! with_type {
     ($class:expr, $type:ident => $body:expr) => {
         with_type!(
             $class, $type, $body;
-            "Text" [u8], "IntWritable" i32, "LongWritable" i64,
+            "BytesWritable" howdah::Bytes, "Text" [u8], "IntWritable" i32, "LongWritable" i64,
             "DoubleWritable" f64, "NullWritable" ()
         )
     };

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use howdah_job::UsageError;
+use howdah_job::{InputFormatClass, UsageError, property};
 use howdah_runtime::{GenericOptions, JobRequest, parse_settings, run_job};
 use howdah_task::StreamingProgram;
 
@@ -72,6 +72,15 @@ pub fn run(args: &[String]) -> Result<ExitCode> {
 
     let mut settings = parse_settings(properties)?;
     settings.warnings.extend(warnings);
+    if settings.input.max_split_bytes < u64::MAX
+        && settings.input.format != InputFormatClass::CombineText
+    {
+        settings.warnings.push(format!(
+            "{} has no effect in Streaming, as in Hadoop; for more maps, set {}",
+            property::MAX_SPLIT,
+            property::MAPS
+        ));
+    }
     let missing =
         |option| UsageError(format!("give {option}; `howdah streaming --help` has an example"));
     ensure!(!settings.input.paths.is_empty(), missing("-input PATH"));

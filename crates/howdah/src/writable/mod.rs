@@ -1,5 +1,6 @@
 //! Keys and values, and the bytes that the engine sorts them as.
 
+mod bytes;
 mod compound;
 mod scalar;
 mod text;
@@ -10,6 +11,8 @@ use std::fmt;
 
 use anyhow::{Context as _, Result, ensure};
 use howdah_format::{CustomKind, Kind, Kinds};
+
+pub use self::bytes::Bytes;
 
 /// A type that can be a key or a value.
 ///

@@ -8,7 +8,7 @@ for codec in DefaultCodec GzipCodec BZip2Codec ZStandardCodec SnappyCodec Lz4Cod
     -D mapreduce.output.fileoutputformat.compress.codec=$codec \
     -input in.txt -output $codec -mapper cat -reducer cat
   counter 'Spilled Records' | grep -q '=[1-9]' || echo 'nothing was spilled'
-  job mapred streaming -D howdah.memory=16M -D mapreduce.input.fileinputformat.split.maxsize=90000 \
+  job mapred streaming -D howdah.memory=16M -D fs.local.block.size=90000 \
     -input $codec -output back-$codec -mapper cat -reducer cat
   cmp sorted back-$codec/part-00000 && echo $codec/part-*
 done
