@@ -3,7 +3,10 @@
 mod examples;
 mod fs;
 mod jar;
+mod job;
+mod jobtracker;
 mod streaming;
+mod tasktracker;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -38,6 +41,7 @@ Exit status: 0 for success, 1 if the job failed, 2 for bad usage.
 ";
 
 fn main() -> ExitCode {
+    tasktracker::serve_if_child();
     run().unwrap_or_else(|error| report_exit(Err::<(), _>(error)))
 }
 
@@ -50,6 +54,9 @@ fn run() -> Result<ExitCode> {
         "streaming" => streaming::run(args),
         "examples" => Ok(examples::run(args.to_vec())),
         "fs" | "dfs" => fs::run(args),
+        "job" => job::run(args),
+        "jobtracker" => jobtracker::run(args),
+        "tasktracker" => tasktracker::run(args),
         "jar" => jar::run(args),
         "version" => print(&format!("Hadoop {HADOOP_VERSION}\nThis is Howdah {VERSION}.\n")),
         "--version" | "-version" | "-V" => print(&format!("howdah {VERSION}\n")),

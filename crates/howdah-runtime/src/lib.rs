@@ -8,17 +8,18 @@
 mod auto_reduces;
 mod client;
 mod conf;
-mod job_log;
+pub mod history;
+pub mod job_log;
 mod job_tracker;
-mod local_job;
-mod log;
+pub mod local_job;
+pub mod log;
 mod machine;
 mod options;
 mod overwrite;
 mod request;
 mod runner;
 mod scratch;
-mod signals;
+pub mod signals;
 mod task_tracker;
 mod transport;
 

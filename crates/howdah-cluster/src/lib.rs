@@ -1,0 +1,17 @@
+//! Howdah across machines: the same scheduler and tasks as on one, joined by HTTP.
+//!
+//! ```text
+//! client ──► JobTracker ◄── heartbeats ── TaskTracker ── umbilical ── child
+//!                                              ▲                        │
+//!                                              └──── shuffle ───────────┘
+//! ```
+
+pub mod child;
+pub mod client;
+#[cfg(feature = "daemons")]
+pub mod jobtracker;
+pub mod net;
+pub mod shuffle;
+#[cfg(feature = "daemons")]
+pub mod tasktracker;
+pub mod wire;

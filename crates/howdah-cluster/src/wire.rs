@@ -1,0 +1,127 @@
+//! What the JobTracker's routes take and give, as JSON. Each needs the cluster's secret.
+//!
+//! | Route | Takes | Gives |
+//! |---|---|---|
+//! | `POST /v1/jobs` | | A new `JobId` |
+//! | `PUT /v1/jobs/{job}/staging/{file}` | The bytes of a [`Staged`] file | |
+//! | `GET /v1/jobs/{job}/staging/{file}` | | Those bytes |
+//! | `PUT /v1/jobs/{job}/submission` | [`Submission`]; a repeat changes nothing | |
+//! | `GET /v1/jobs/{job}/submission` | | [`Submission`] |
+//! | `GET /v1/jobs/{job}/news/{from}` | | [`News`], once there is some or a second has passed |
+//! | `POST /v1/jobs/{job}/kill` | | |
+//! | `GET /v1/jobs/{job}/attempts` | | An `AttemptSummary` for each attempt that has ended |
+//! | `GET /v1/jobs/{job}` | | `JobSummary` |
+//! | `GET /v1/jobs` | | Each `JobSummary`, the oldest first |
+//! | `POST /v1/heartbeat` | [`Call`] | `Answer`, or `null` if there was none in time |
+//! | `GET /v1/trackers` | | Each [`TrackerListing`] |
+//! | `GET /v1/trackers/{id}/endpoint` | | The [`Endpoint`] of its shuffle service |
+//!
+//! An error has a status of 400 or more, and its body is the explanation as plain text.
+
+use std::collections::BTreeMap;
+
+use howdah_job::Properties;
+use howdah_scheduler::{Heartbeat, JobProgress, Notice, TrackerStatus};
+use serde::{Deserialize, Serialize};
+
+/// Where a server listens, and how to know that it is the right one.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Endpoint {
+    /// `HOST:PORT`.
+    pub address: String,
+    /// The SHA-256 of its certificate, in hexadecimal. A server on loopback has none, and no TLS.
+    pub fingerprint: Option<String>,
+}
+
+/// The files that a client can put in a job's staging folder. No request names any other path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Staged {
+    /// Each `Split`, in input order.
+    #[serde(rename = "job.split")]
+    Splits,
+    /// Each [`SplitMeta`], in input order: all that the JobTracker reads of the splits.
+    #[serde(rename = "job.splitmetainfo")]
+    SplitMetaInfo,
+    /// Each [`SideFileData`].
+    #[serde(rename = "job.side")]
+    SideFiles,
+    /// `-files` and `-archives`, as `Localized::pack` writes them. Absent if there are none.
+    #[serde(rename = "files.tar")]
+    Files,
+    /// A Rust job's program. A Streaming job has none, and runs in the tracker's own.
+    #[serde(rename = "job.bin")]
+    Binary,
+}
+
+impl Staged {
+    /// Its name in a route and in the staging folder.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Splits => "job.split",
+            Self::SplitMetaInfo => "job.splitmetainfo",
+            Self::SideFiles => "job.side",
+            Self::Files => "files.tar",
+            Self::Binary => "job.bin",
+        }
+    }
+}
+
+/// A split as the scheduler sees it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SplitMeta {
+    /// Its size.
+    pub bytes: u64,
+    /// The machines that store it.
+    pub hosts: Vec<String>,
+}
+
+/// A side file on its way to the tasks.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SideFileData {
+    /// Its name.
+    pub name: String,
+    /// Its content.
+    pub bytes: Vec<u8>,
+    /// Whether it goes into the output.
+    pub published: bool,
+}
+
+/// A job whose files are staged.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Submission {
+    /// Who submitted it, in their own word. Fair shares go by it.
+    pub user: String,
+    /// Its settings, with every path absolute.
+    pub properties: Properties,
+    /// The name by which a Rust job's program finds its code; `None` for Streaming.
+    pub code: Option<String>,
+    /// The BLAKE3 hash of each staged file, in hexadecimal.
+    pub staged: BTreeMap<Staged, String>,
+}
+
+/// What has happened to a job.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct News {
+    /// Its warnings, its failed attempts and at last its end, from the one asked for on.
+    pub notices: Vec<Notice>,
+    /// How far it has come, unless it has ended.
+    pub progress: Option<JobProgress>,
+}
+
+/// A heartbeat, and where the tracker that sent it serves map output.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Call {
+    /// The heartbeat.
+    pub heartbeat: Heartbeat,
+    /// The shuffle service.
+    pub shuffle: Endpoint,
+}
+
+/// A tracker, for people.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TrackerListing {
+    /// What the scheduler knows.
+    pub status: TrackerStatus,
+    /// Its shuffle service.
+    pub shuffle: Endpoint,
+}
