@@ -44,6 +44,8 @@ counters! {
     KilledReduces: JOB, "Killed reduce tasks", Hidden;
     LaunchedMaps: JOB, "Launched map tasks", Hidden;
     LaunchedReduces: JOB, "Launched reduce tasks", Hidden;
+    DataLocalMaps: JOB, "Data-local map tasks", Hidden;
+    RackLocalMaps: JOB, "Rack-local map tasks", Hidden;
     MapInputRecords: FRAMEWORK, "Map input records", Listed;
     MapOutputRecords: FRAMEWORK, "Map output records", Listed;
     MapOutputBytes: FRAMEWORK, "Map output bytes", ListedWithReduces;

@@ -34,6 +34,21 @@ pub struct Notes {
     pub counters: Counters,
     /// Things that the user should hear of, though the attempt goes on.
     pub warnings: Vec<String>,
+    /// The end of what the attempt's commands wrote to standard error, but for their reports.
+    pub log: String,
+}
+
+impl Notes {
+    /// The most that [`Notes::log`] holds.
+    pub const MAX_LOG_BYTES: usize = 8 << 10;
+
+    /// Adds to the log, and drops what no longer fits from its start.
+    pub fn add_log(&mut self, text: &str) {
+        self.log.push_str(text);
+        let excess = self.log.len().saturating_sub(Self::MAX_LOG_BYTES);
+        let start = (excess..).find(|&at| self.log.is_char_boundary(at)).unwrap_or_default();
+        self.log.drain(..start);
+    }
 }
 
 /// The shared state of one attempt. Clones share it. Update it for each block, not each record.

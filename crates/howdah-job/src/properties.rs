@@ -47,6 +47,11 @@ impl Properties {
         self.values.insert(current_name(name).to_owned(), value.into());
     }
 
+    /// Unsets a property, even if it is final.
+    pub fn remove(&mut self, name: &str) {
+        self.values.remove(current_name(name));
+    }
+
     /// Keeps a property as it is from now on.
     pub(crate) fn make_final(&mut self, name: &str) {
         self.finals.insert(current_name(name.trim()).to_owned());

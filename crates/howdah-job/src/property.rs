@@ -94,6 +94,13 @@ table! {
         "mapreduce.task.timeout" as TIMEOUT, was "mapred.task.timeout";
         "mapreduce.job.reduce.slowstart.completedmaps" as SLOW_START,
             was "mapred.reduce.slowstart.completed.maps";
+        "mapreduce.job.priority" as PRIORITY, was "mapred.job.priority";
+        "mapreduce.job.maxtaskfailures.per.tracker" as TRACKER_FAILURES,
+            was "mapred.max.tracker.failures";
+        "mapreduce.map.speculative" as SPECULATE_MAPS, was "mapred.map.tasks.speculative.execution";
+        "mapreduce.reduce.speculative" as SPECULATE_REDUCES,
+            was "mapred.reduce.tasks.speculative.execution";
+        "howdah.cluster" as CLUSTER;
         "howdah.memory" as MEMORY;
         "howdah.slots" as SLOTS;
         "mapreduce.cluster.local.dir" as LOCAL_DIR, was "mapred.local.dir";
@@ -181,12 +188,6 @@ table! {
         "mapreduce.framework.name", unless "local";
         "mapreduce.jobtracker.address" as JOB_TRACKER, was "mapred.job.tracker", unless "local";
         "mapreduce.job.queuename", was "mapred.job.queue.name";
-        "mapreduce.job.priority", was "mapred.job.priority";
-        "mapreduce.job.maxtaskfailures.per.tracker", was "mapred.max.tracker.failures";
-        "mapreduce.map.speculative", was "mapred.map.tasks.speculative.execution", unless "false";
-        "mapreduce.reduce.speculative",
-            was "mapred.reduce.tasks.speculative.execution",
-            unless "false";
         "mapreduce.reduce.shuffle.parallelcopies", was "mapred.reduce.parallel.copies";
         "dfs.blocksize", was "dfs.block.size";
         "dfs.replication";

@@ -88,6 +88,7 @@ pub(crate) fn label(name: &str) -> String {
     let option = match name {
         REDUCES => return format!("{name} (-numReduceTasks, {})", old_names(name).join(", ")),
         MEMORY => "--memory",
+        CLUSTER => "--cluster",
         SLOTS => "--slots",
         CACHE_FILES => "-files",
         CACHE_ARCHIVES => "-archives",

@@ -18,10 +18,12 @@ pub use fields::{FieldList, FieldSelection};
 pub use input::*;
 pub use key_fields::{KeyField, KeyFields};
 pub use output::*;
-pub use scheduling::{FailureLimits, ResourceSettings, SchedulingSettings};
+pub use scheduling::{FailureLimits, Priority, ResourceSettings, SchedulingSettings};
 pub use shuffle::*;
 pub use step::{BuiltInMapper, BuiltInReducer, Step, split_command};
 pub use streaming::*;
+
+use std::path::PathBuf;
 
 use self::reader::Reader;
 use crate::{Properties, property, standing};
@@ -36,6 +38,8 @@ pub struct Settings {
     pub properties: Properties,
     /// The job's name, for people.
     pub name: String,
+    /// The file that names the cluster to run on; `None` for this machine.
+    pub cluster: Option<PathBuf>,
     /// The number of reduce tasks; 0 for a map-only job.
     pub reduces: u32,
     /// What is read.
@@ -66,6 +70,7 @@ impl Settings {
         default_fs::check_job(&properties)?;
         Ok(Self {
             name: reader.text(property::JOB_NAME).unwrap_or_else(|| "unnamed".to_owned()),
+            cluster: reader.text(property::CLUSTER).map(PathBuf::from),
             reduces: reader.number(property::REDUCES, 0..=MAX_REDUCES)?.unwrap_or(1),
             output: OutputSettings::read(&mut reader)?,
             shuffle: ShuffleSettings::read(&mut reader)?,
@@ -129,6 +134,7 @@ mod tests {
     fn a_bad_value_is_a_usage_error_with_advice() {
         for (name, value, advice) in [
             (REDUCES, "-1", "from 0 to 100000"),
+            (PRIORITY, "urgent", "VERY_HIGH"),
             (MEMORY, "lots", "such as 512M"),
             (SPILL_PERCENT, "NaN", "to 1"),
             (OUTPUT_LAZY, "yes", "true or false"),

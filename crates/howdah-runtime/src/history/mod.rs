@@ -1,0 +1,5 @@
+//! The jobs that have run on this machine.
+
+mod summary;
+
+pub use summary::{JobState, JobSummary};
