@@ -69,9 +69,11 @@ impl State {
             match action {
                 Action::Answer(tracker, answer) => {
                     if let Some(reply) = self.open_heartbeats.remove(&tracker) {
-                        reply(answer);
+                        reply(Some(answer));
                     }
                 }
+                // A job on one machine ends with its process, so there is nothing to recover.
+                Action::Journal(..) => {}
                 Action::Notify(job, notice) => {
                     let is_last = matches!(notice, Notice::Ended { .. });
                     let watcher = self.watchers.get(&job);

@@ -13,15 +13,15 @@ pub mod job_log;
 mod job_tracker;
 pub mod local_job;
 pub mod log;
-mod machine;
+pub mod machine;
 mod options;
 mod overwrite;
 mod request;
-mod runner;
-mod scratch;
+pub mod runner;
+pub mod scratch;
 pub mod signals;
-mod task_tracker;
-mod transport;
+pub mod task_tracker;
+pub mod transport;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -32,6 +32,6 @@ pub use options::GenericOptions;
 pub use request::{JobReport, JobRequest};
 
 /// Locks a mutex even after a panic, so that the job can still be ended and cleaned up.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

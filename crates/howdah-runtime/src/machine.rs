@@ -38,7 +38,7 @@ const CGROUPS: [Cgroups; 2] = [
 ];
 
 /// Divides memory for a job that can run at most `width` attempts at once.
-pub(crate) fn plan(resources: &ResourceSettings, width: usize) -> Result<MemoryPlan, UsageError> {
+pub fn plan(resources: &ResourceSettings, width: usize) -> Result<MemoryPlan, UsageError> {
     let cores = || thread::available_parallelism().map_or(1, usize::from);
     // The other half is left to the job's commands and to the page cache.
     let half_of_free = || {

@@ -110,7 +110,7 @@ fn clear_if_abandoned(entry: &DirEntry) -> io::Result<()> {
 }
 
 /// Removes a folder if it is there, even one in which a task or an archive left read-only folders.
-fn remove_tree(path: &Path) -> io::Result<()> {
+pub fn remove_tree(path: &Path) -> io::Result<()> {
     match fs::remove_dir_all(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {

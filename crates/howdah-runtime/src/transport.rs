@@ -6,11 +6,11 @@ use howdah_scheduler::{Answer, Heartbeat};
 
 use crate::job_tracker::JobTracker;
 
-/// Puts an answer on the channel of the tracker that called. It never blocks.
-pub(crate) type Reply = Box<dyn FnOnce(Answer) + Send>;
+/// Tells the tracker how its call ended: `None` if without an answer. It never blocks.
+pub type Reply = Box<dyn FnOnce(Option<Answer>) + Send>;
 
 /// Carries heartbeats. It may lose, repeat or delay them and their answers.
-pub(crate) trait Transport: Send {
+pub trait Transport: Send {
     /// Sends a heartbeat without waiting for its answer. One that is still open may be dropped.
     fn send(&mut self, heartbeat: Heartbeat, reply: Reply);
 }

@@ -6,7 +6,7 @@ use std::sync::mpsc::Sender;
 use std::time::Duration;
 
 use anyhow::{Error, Result};
-use howdah_job::{Cancelled, Progress};
+use howdah_job::{Cancelled, Phase, Progress};
 use howdah_scheduler::{AttemptStatus, Failure, FailureKind};
 
 use crate::log::is_usage;
@@ -48,6 +48,16 @@ impl Attempt {
         mem::take(&mut self.progress.notes().warnings)
     }
 
+    /// Whether there are warnings to take.
+    pub fn has_warnings(&self) -> bool {
+        !self.progress.notes().warnings.is_empty()
+    }
+
+    /// The end of its standard error.
+    pub fn take_log(&self) -> String {
+        mem::take(&mut self.progress.notes().log)
+    }
+
     /// Enforces the timeout. Gives the progress of a running attempt, and the failure of one that
     /// will not stop.
     pub fn look(&mut self) -> Option<AttemptStatus> {
@@ -59,7 +69,8 @@ impl Attempt {
                 if self.timeout.is_some_and(|timeout| *silence >= timeout) {
                     self.stop(self.timeout);
                 }
-                Some(AttemptStatus::Running { fraction: self.progress.fraction() })
+                let shuffled = matches!(self.progress.notes().phase, Phase::Sort | Phase::Reduce);
+                Some(AttemptStatus::Running { fraction: self.progress.fraction(), shuffled })
             }
             State::Stopping { timed_out, waited } => {
                 *waited += LOOK_INTERVAL;

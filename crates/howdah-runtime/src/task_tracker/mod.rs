@@ -1,78 +1,122 @@
 //! The TaskTracker: it obeys the JobTracker's orders, and reports on the attempts in its slots.
 //!
 //! One thread owns its state and sleeps on one channel, which brings both answers and the slots'
-//! news. It sends a heartbeat as soon as anything has changed.
+//! news. It sends a heartbeat as soon as anything has changed, and otherwise keeps one open.
 
 mod attempt;
 mod held_job;
 mod slot;
+mod state;
 
-use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
-use std::time::Instant;
+use std::time::Duration;
 
 use anyhow::Result;
-use howdah_job::{AttemptId, JobId, MemoryPlan, MemoryPool, Progress};
-use howdah_scheduler::{
-    Answer, AttemptReport, AttemptStatus, Correspondence, Launch, Order, TrackerId,
-};
+use howdah_job::{AttemptId, MemoryPlan};
+use howdah_scheduler::{Answer, TrackerId, TrackerInfo};
 use howdah_sort::MapOutput;
 
-use self::attempt::{Attempt, LOOK_INTERVAL};
-use self::held_job::HeldJob;
-use self::slot::{Equipment, Slot};
+use self::attempt::LOOK_INTERVAL;
+pub use self::held_job::{HeldJob, HeldJobs};
+use self::state::State;
 use crate::runner::Localizer;
 use crate::transport::Transport;
 
-/// A running tracker. Dropping it stops the tracker and frees all that it holds.
-pub(crate) struct TaskTracker {
+/// One life of a tracker. Dropping it stops the tracker and frees all that it holds.
+pub struct TaskTracker {
     inbox: Sender<Input>,
     thread: Option<JoinHandle<()>>,
 }
 
+/// What a tracker is made of.
+pub struct TrackerParts {
+    /// This life's id.
+    pub id: TrackerId,
+    /// What the JobTracker is told of it.
+    pub info: TrackerInfo,
+    /// Its slots and their memory.
+    pub plan: MemoryPlan,
+    /// Carries its heartbeats.
+    pub transport: Box<dyn Transport>,
+    /// Brings it jobs.
+    pub localizer: Arc<dyn Localizer>,
+    /// Where it keeps them.
+    pub jobs: HeldJobs,
+    /// The longest time between two heartbeats.
+    pub pace: Duration,
+    /// Whether its runners kill an attempt that will not stop. If not, such a one is given up.
+    pub runners_kill: bool,
+    /// Called when the JobTracker ends this life, once no attempt runs.
+    pub dismissed: Box<dyn FnOnce(Dismissal) + Send>,
+}
+
+/// Why the JobTracker ended a tracker's life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dismissal {
+    /// It had given the tracker up, which may join again under a new id.
+    Reset,
+    /// The tracker has drained.
+    Retired,
+}
+
 enum Input {
-    Answer(Answer),
+    /// The heartbeat of this number is no longer open.
+    CallEnded(u64, Option<Answer>),
     CommitPending(AttemptId, Sender<()>),
+    FetchFailed {
+        reduce: AttemptId,
+        map: AttemptId,
+        permanent: bool,
+    },
     Ended(AttemptId, Result<Option<MapOutput>>),
+    Drain,
     Stop,
 }
 
-struct State {
-    transport: Box<dyn Transport>,
-    correspondence: Correspondence,
-    inbox: Sender<Input>,
-    idle: Vec<Slot>,
-    busy: HashMap<AttemptId, (Attempt, Slot)>,
-    jobs: HashMap<JobId, Arc<HeldJob>>,
-}
-
 impl TaskTracker {
-    pub fn start(
+    /// Starts the only tracker of a job on one machine.
+    pub(crate) fn start(
         id: TrackerId,
         plan: MemoryPlan,
         transport: Box<dyn Transport>,
         localizer: Arc<dyn Localizer>,
     ) -> io::Result<Self> {
-        let (inbox, inputs) = mpsc::channel();
-        let store = MemoryPool::new(plan.store_bytes);
-        let equipment = Equipment { memory: plan.task, store, localizer, tracker: inbox.clone() };
-        let slots = (0..plan.slots).map(|number| Slot::start(number, equipment.clone()));
-        let state = State {
-            transport,
-            correspondence: Correspondence::new(id),
-            inbox: inbox.clone(),
-            idle: slots.collect::<io::Result<_>>()?,
-            busy: HashMap::new(),
-            jobs: HashMap::new(),
+        let info = TrackerInfo {
+            host: "localhost".to_owned(),
+            rack: String::new(),
+            slots: plan.slots as u32,
+            memory_bytes: (plan.slots * plan.task.bytes() + plan.store_bytes) as u64,
         };
+        Self::assemble(TrackerParts {
+            id,
+            info,
+            plan,
+            transport,
+            localizer,
+            jobs: HeldJobs::default(),
+            pace: LOOK_INTERVAL,
+            runners_kill: false,
+            dismissed: Box::new(drop),
+        })
+    }
+
+    /// Starts a tracker, which calls the JobTracker at once.
+    pub fn assemble(parts: TrackerParts) -> io::Result<Self> {
+        let (inbox, inputs) = mpsc::channel();
+        let state = State::new(parts, inbox.clone())?;
         let builder = thread::Builder::new().name("tasktracker".to_owned());
         Ok(Self { inbox, thread: Some(builder.spawn(move || state.serve(&inputs))?) })
     }
 
-    /// False only if the tracker has crashed.
+    /// Takes no more work, and retires when nothing here runs or is needed.
+    pub fn drain(&self) {
+        let _ = self.inbox.send(Input::Drain);
+    }
+
+    /// False once the tracker is dismissed, or has crashed.
     pub fn is_alive(&self) -> bool {
         self.thread.as_ref().is_some_and(|thread| !thread.is_finished())
     }
@@ -83,100 +127,4 @@ impl Drop for TaskTracker {
         let _ = self.inbox.send(Input::Stop);
         let _ = self.thread.take().map(JoinHandle::join);
     }
-}
-
-impl State {
-    fn serve(mut self, inputs: &Receiver<Input>) {
-        let mut next_look = Instant::now() + LOOK_INTERVAL;
-        loop {
-            self.send_heartbeat();
-            let first = inputs.recv_timeout(next_look.saturating_duration_since(Instant::now()));
-            for input in first.into_iter().chain(inputs.try_iter()) {
-                match input {
-                    Input::Answer(answer) => self.obey(answer),
-                    Input::CommitPending(id, permit) => self.ask_to_commit(id, permit),
-                    Input::Ended(id, result) => self.finish(id, result),
-                    Input::Stop => return self.stop(),
-                }
-            }
-            if Instant::now() >= next_look {
-                self.look();
-                next_look = Instant::now() + LOOK_INTERVAL;
-            }
-        }
-    }
-
-    fn send_heartbeat(&mut self) {
-        let heartbeat = self.correspondence.heartbeat(self.idle.len() as u32);
-        let inbox = self.inbox.clone();
-        let reply = move |answer| drop(inbox.send(Input::Answer(answer)));
-        self.transport.send(heartbeat, Box::new(reply));
-    }
-
-    fn obey(&mut self, answer: Answer) {
-        for order in self.correspondence.receive(answer) {
-            match order {
-                Order::Launch(launch) => self.launch(launch),
-                Order::Kill(id) => self.with_attempt(id, Attempt::kill),
-                Order::Commit(id) => self.with_attempt(id, Attempt::commit),
-                Order::MapsCompleted(job, maps) => self.job(job).add_completions(maps),
-                Order::PurgeJob(job) => drop(self.jobs.remove(&job)),
-            }
-        }
-    }
-
-    fn launch(&mut self, launch: Launch) {
-        let slot = self.idle.pop().expect("the JobTracker fills only slots that were offered");
-        let progress = Progress::default();
-        slot.assign(self.job(launch.attempt.task.job).clone(), launch, progress.clone());
-        self.busy.insert(launch.attempt, (Attempt::new(progress, launch.timeout), slot));
-    }
-
-    fn ask_to_commit(&mut self, id: AttemptId, permit: Sender<()>) {
-        if let Some((attempt, _)) = self.busy.get_mut(&id)
-            && attempt.ask_to_commit(permit)
-        {
-            self.correspondence.report(report(id, attempt, AttemptStatus::CommitPending));
-        }
-    }
-
-    fn finish(&mut self, id: AttemptId, result: Result<Option<MapOutput>>) {
-        let Some((attempt, slot)) = self.busy.remove(&id) else { return };
-        self.idle.push(slot);
-        let status = attempt.final_status(&result);
-        if let (AttemptStatus::Succeeded(_), Ok(Some(output))) = (&status, result) {
-            self.job(id.task.job).keep_output(id, output);
-        }
-        self.correspondence.report(report(id, &attempt, status));
-    }
-
-    fn look(&mut self) {
-        self.busy.retain(|&id, (attempt, _)| {
-            let Some(status) = attempt.look() else { return true };
-            // A thread cannot be killed, so a stuck attempt takes its slot with it.
-            let is_stuck = matches!(status, AttemptStatus::Failed(_));
-            self.correspondence.report(report(id, attempt, status));
-            !is_stuck
-        });
-    }
-
-    fn stop(mut self) {
-        self.busy.values_mut().for_each(|(attempt, _)| attempt.kill());
-        self.idle.into_iter().for_each(Slot::close);
-    }
-
-    /// An order may cross the report that its attempt has ended.
-    fn with_attempt(&mut self, id: AttemptId, act: fn(&mut Attempt)) {
-        if let Some((attempt, _)) = self.busy.get_mut(&id) {
-            act(attempt);
-        }
-    }
-
-    fn job(&mut self, id: JobId) -> &Arc<HeldJob> {
-        self.jobs.entry(id).or_default()
-    }
-}
-
-fn report(id: AttemptId, attempt: &Attempt, status: AttemptStatus) -> AttemptReport {
-    AttemptReport { attempt: id, status, warnings: attempt.take_warnings() }
 }

@@ -14,7 +14,7 @@ use howdah_task::SortResources;
 
 use super::Input;
 use super::held_job::HeldJob;
-use crate::runner::{Localizer, SlotServices};
+use crate::runner::{Localizer, Means, SlotServices};
 
 /// Users' code gets the stack that it would have in `main`.
 const STACK_BYTES: usize = 8 << 20;
@@ -78,13 +78,12 @@ impl Assignment {
             let _ = equipment.tracker.send(Input::CommitPending(attempt, permit));
             answer.recv().map_err(|_| Cancelled)
         };
-        let services = SlotServices {
-            memory: equipment.memory,
-            sort,
-            progress: &self.progress,
-            shuffle: &mut self.job.shuffle(attempt.task.index),
-            await_commit: &await_commit,
+        let fetch_failed = |map, permanent| {
+            let _ = equipment.tracker.send(Input::FetchFailed { reduce: attempt, map, permanent });
         };
-        self.job.runner(attempt.task.job, &*equipment.localizer)?.run(self.launch, services)
+        let (memory, progress) = (equipment.memory, &self.progress);
+        let means = Means { memory, sort, progress, await_commit: &await_commit };
+        let runner = self.job.runner(attempt.task.job, &*equipment.localizer, progress)?;
+        runner.run(self.launch, SlotServices { means, job: &self.job, fetch_failed: &fetch_failed })
     }
 }

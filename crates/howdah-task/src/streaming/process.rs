@@ -6,6 +6,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
+use std::sync::{PoisonError, RwLock};
 
 use rustix::fs::{Access, access};
 use rustix::io::{Errno, ioctl_fionbio};
@@ -13,6 +14,14 @@ use rustix::pipe::fcntl_setpipe_size;
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open};
 
 use super::environment::Variable;
+
+/// Whether commands may be started. It is held while one is.
+static MAY_START: RwLock<bool> = RwLock::new(true);
+
+/// For a process that is about to end all beneath it: when this returns, no command can be added.
+pub fn start_no_more_commands() {
+    *MAY_START.write().unwrap_or_else(PoisonError::into_inner) = false;
+}
 
 /// Finds a command's program as Hadoop does: in the working folder first, then on the `PATH`,
 /// which `variables` may set.
@@ -71,6 +80,10 @@ impl Process {
             command.stdout(their_stdout.try_clone()?).stderr(their_stderr.try_clone()?);
             command.current_dir(work_dir).process_group(0).spawn()
         };
+        let may_start = MAY_START.read().unwrap_or_else(PoisonError::into_inner);
+        if !*may_start {
+            return Err(io::Error::other("the task's process is ending"));
+        }
         let leader = match spawn(&mut Command::new(program)) {
             // A script with no `#!` line is a shell script, to Java as to a shell.
             Err(error) if Errno::from_io_error(&error) == Some(Errno::NOEXEC) => {

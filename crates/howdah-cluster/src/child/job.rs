@@ -1,0 +1,132 @@
+//! The job that a child serves.
+
+use std::fs;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use howdah_format::Split;
+use howdah_fs::FileSystems;
+use howdah_job::{
+    AttemptId, Cancelled, MemoryPlan, MemoryPool, Progress, ResourceSettings, Settings, TaskMemory,
+};
+use howdah_runtime::runner::{Means, Source, run_attempt};
+use howdah_sort::{MapOutput, StoredOutput, Workspace};
+use howdah_task::{Committer, JobContext, Program, SideFile, SortResources};
+
+use super::link::{Answers, Feed, Link};
+use super::umbilical::{Briefing, Share, Word};
+use crate::shuffle::{FetchPlan, Fetcher};
+use crate::wire::{SideFileData, Staged};
+
+pub(super) struct Job {
+    briefing: Briefing,
+    program: Arc<dyn Program>,
+    context: Arc<JobContext>,
+    share: Share,
+    /// Kept between attempts.
+    workspace: Workspace,
+}
+
+impl Job {
+    pub fn load(
+        briefing: Briefing,
+        build: impl FnOnce(Settings, &[SideFile]) -> Result<(Arc<dyn Program>, Settings)>,
+    ) -> Result<Self> {
+        let side_files = read_side_files(&briefing).context("cannot read the job's side files")?;
+        let (program, settings) =
+            build(Settings::parse(briefing.properties.clone())?, &side_files)?;
+        let file_systems = FileSystems::new(&settings);
+        let share = lower(briefing.share, &settings.resources)?;
+        let context = Arc::new(JobContext {
+            committer: Committer::new(&settings, &file_systems, briefing.job)?,
+            settings: Arc::new(settings),
+            file_systems,
+            side_files,
+            localized: briefing.localized.clone(),
+        });
+        Ok(Self { briefing, program, context, share, workspace: Workspace::default() })
+    }
+
+    pub fn run(
+        &self,
+        link: &Link,
+        attempt: AttemptId,
+        split: Option<Split>,
+        progress: &Progress,
+        answers: Answers,
+    ) -> Result<Option<StoredOutput>> {
+        let await_commit = || {
+            link.send(attempt, Word::MayCommit);
+            answers.commit.recv().unwrap_or(false).then_some(()).ok_or(Cancelled)
+        };
+        let run = |source: Source<'_>, store| {
+            let sort = &SortResources { store, workspace: self.workspace.clone() };
+            let memory = TaskMemory::new(self.share.task_bytes);
+            let means = Means { memory, sort, progress, await_commit: &await_commit };
+            run_attempt(&self.program, &self.context, attempt, source, &means)
+        };
+        let output = match split {
+            // The tracker serves a map's output from files, so none may stay in memory.
+            Some(split) => run(Source::Split(split), MemoryPool::new(0)),
+            None => {
+                let (maps, store) = (self.briefing.maps, MemoryPool::new(self.share.store_bytes));
+                let plan = FetchPlan {
+                    reduce: attempt,
+                    maps,
+                    token: self.briefing.token.clone(),
+                    store: store.clone(),
+                    folder: self.briefing.folder.join(format!("{attempt}.fetched")),
+                    progress: progress.clone(),
+                };
+                let feed = Feed { link: link.clone(), reduce: attempt, maps: answers.maps };
+                let mut fetcher = Fetcher::new(plan, Box::new(feed));
+                run(Source::Shuffle { maps, source: &mut fetcher }, store)
+            }
+        }?;
+        output.map(MapOutput::hand_over).transpose()
+    }
+}
+
+fn read_side_files(briefing: &Briefing) -> Result<Vec<SideFile>> {
+    let json = fs::read(briefing.folder.join(Staged::SideFiles.name()))?;
+    let files: Vec<SideFileData> = serde_json::from_slice(&json)?;
+    let unpack = |file: SideFileData| SideFile {
+        name: file.name,
+        bytes: file.bytes.into(),
+        published: file.published,
+    };
+    Ok(files.into_iter().map(unpack).collect())
+}
+
+/// Applies the job's own figures, which can only lower what the tracker grants.
+fn lower(mut share: Share, resources: &ResourceSettings) -> Result<Share> {
+    if let Some(bytes) = resources.memory_bytes {
+        let plan = MemoryPlan::new(bytes, share.slots)?;
+        share.task_bytes = share.task_bytes.min(plan.task.bytes());
+        share.store_bytes = share.store_bytes.min(plan.store_bytes / share.slots);
+    }
+    if let Some(fraction) = resources.store_fraction {
+        let cap = (share.task_bytes + share.store_bytes) as f64 * fraction;
+        share.store_bytes = share.store_bytes.min(cap as usize);
+    }
+    Ok(share)
+}
+
+#[cfg(test)]
+mod tests {
+    use howdah_job::property::{MEMORY, STORE_PERCENT};
+
+    use super::*;
+
+    #[test]
+    fn a_job_can_lower_its_share_and_cannot_raise_it() {
+        let granted = Share { slots: 2, task_bytes: 100 << 20, store_bytes: 50 << 20 };
+        let with = |name, value| {
+            lower(granted, &Settings::parse([(name, value)].into()).unwrap().resources).unwrap()
+        };
+        assert_eq!(with(MEMORY, "64G"), granted);
+        let small = with(MEMORY, "32M");
+        assert!(2 * (small.task_bytes + small.store_bytes) <= 32 << 20);
+        assert_eq!(with(STORE_PERCENT, "0"), Share { store_bytes: 0, ..granted });
+    }
+}

@@ -1,0 +1,163 @@
+//! The child's end of the umbilical.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use std::{mem, thread};
+
+use anyhow::{Context, Result, bail};
+use howdah_format::Split;
+use howdah_job::{AttemptId, Cancelled, Notes, Progress};
+use howdah_runtime::{lock, report_exit};
+use rustix::process::{Signal, set_parent_process_death_signal};
+
+use super::umbilical::{Briefing, CHILD_NAME, ToChild, Word, line};
+use super::{leave, orphans};
+use crate::shuffle::{MapFeed, MapSource};
+
+/// Half the time between a tracker's looks at an attempt, so that each look finds a fresh report.
+const REPORT_INTERVAL: Duration = Duration::from_millis(50);
+
+/// Clones share it.
+#[derive(Clone)]
+pub(super) struct Link {
+    socket: Arc<Mutex<UnixStream>>,
+    current: Arc<Mutex<Option<(AttemptId, Progress)>>>,
+}
+
+pub(super) struct Assignment {
+    pub attempt: AttemptId,
+    pub split: Option<Split>,
+    pub progress: Progress,
+    pub answers: Answers,
+}
+
+/// The tracker's answers to one attempt.
+pub(super) struct Answers {
+    pub commit: Receiver<bool>,
+    pub maps: Receiver<Vec<MapSource>>,
+}
+
+impl Link {
+    /// Takes the umbilical from standard input, where the job's code then finds nothing.
+    pub fn open() -> Result<(Self, Briefing, Receiver<Assignment>)> {
+        let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+        socket.peer_addr().context("only a TaskTracker can start a task's process")?;
+        rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
+        orphans::adopt()?;
+        // A child that was stopped must wake to see that its tracker is gone.
+        set_parent_process_death_signal(Some(Signal::CONT))?;
+        // This only names the process for `top`.
+        let _ = fs::write("/proc/self/comm", CHILD_NAME);
+
+        let mut incoming = BufReader::new(socket.try_clone()?);
+        let Some(ToChild::Brief(briefing)) = receive(&mut incoming)? else {
+            bail!("the TaskTracker named no job");
+        };
+        let link = Self { socket: Arc::new(Mutex::new(socket)), current: Arc::default() };
+        let (assign, assignments) = mpsc::channel();
+        let (listener, reporter) = (link.clone(), link.clone());
+        thread::Builder::new().name("umbilical".to_owned()).spawn(move || {
+            let listened = listener.listen(incoming, &assign);
+            let status = i32::from(listened.is_err());
+            let _ = report_exit(listened);
+            leave(status)
+        })?;
+        thread::Builder::new().name("progress".to_owned()).spawn(move || reporter.report())?;
+        Ok((link, *briefing, assignments))
+    }
+
+    pub fn send(&self, attempt: AttemptId, word: Word) {
+        match line(&(attempt, word)) {
+            // If the tracker is gone, the listening thread ends the process.
+            Ok(line) => drop(lock(&self.socket).write_all(&line)),
+            Err(error) => {
+                let _ = report_exit::<()>(Err(error.context("cannot report to the TaskTracker")));
+                leave(1)
+            }
+        }
+    }
+
+    /// Sends an attempt's last word, after all of its others.
+    pub fn end(&self, attempt: AttemptId, progress: &Progress, word: impl FnOnce(Notes) -> Word) {
+        *lock(&self.current) = None;
+        let notes = mem::take(&mut *progress.notes());
+        self.send(attempt, word(notes));
+    }
+
+    fn listen(&self, mut incoming: impl BufRead, assign: &Sender<Assignment>) -> Result<()> {
+        let (mut commit, mut maps) = (mpsc::channel().0, mpsc::channel().0);
+        let mut progress = Progress::default();
+        while let Some(message) = receive(&mut incoming)? {
+            match message {
+                ToChild::Run(attempt, split) => {
+                    let (for_commit, for_maps) = (mpsc::channel(), mpsc::channel());
+                    (commit, maps, progress) = (for_commit.0, for_maps.0, Progress::default());
+                    *lock(&self.current) = Some((attempt, progress.clone()));
+                    let answers = Answers { commit: for_commit.1, maps: for_maps.1 };
+                    let progress = progress.clone();
+                    let _ = assign.send(Assignment { attempt, split, progress, answers });
+                }
+                ToChild::Cancel => progress.cancel(),
+                ToChild::Commit(is_allowed) => drop(commit.send(is_allowed)),
+                ToChild::Maps(sources) => drop(maps.send(sources)),
+                ToChild::Brief(_) => bail!("the TaskTracker named a second job"),
+            }
+        }
+        Ok(())
+    }
+
+    fn report(&self) {
+        let mut reported = None;
+        loop {
+            thread::sleep(REPORT_INTERVAL);
+            let current = lock(&self.current);
+            let Some((attempt, progress)) = &*current else { continue };
+            let phase = progress.notes().phase;
+            let now = Some((*attempt, progress.ticks(), phase));
+            if mem::replace(&mut reported, now) != now {
+                self.send(*attempt, Word::Alive { fraction: progress.fraction(), phase });
+            }
+            let warnings = mem::take(&mut progress.notes().warnings);
+            if !warnings.is_empty() {
+                self.send(*attempt, Word::Warnings(warnings));
+            }
+        }
+    }
+}
+
+/// `None` when the tracker is gone, even if in the middle of a message.
+fn receive(incoming: &mut impl BufRead) -> Result<Option<ToChild>> {
+    let mut line = Vec::new();
+    if incoming.read_until(b'\n', &mut line).is_err() || !line.ends_with(b"\n") {
+        return Ok(None);
+    }
+    serde_json::from_slice(&line).map(Some).context(concat!(
+        "cannot understand the TaskTracker; this program was built with Howdah ",
+        env!("CARGO_PKG_VERSION"),
+        ", and needs trackers of that version"
+    ))
+}
+
+/// A reduce's news of the maps.
+pub(super) struct Feed {
+    pub link: Link,
+    pub reduce: AttemptId,
+    pub maps: Receiver<Vec<MapSource>>,
+}
+
+impl MapFeed for Feed {
+    fn wait(&mut self, timeout: Duration) -> Result<Vec<MapSource>> {
+        self.link.send(self.reduce, Word::WantMaps(timeout));
+        Ok(self.maps.recv().map_err(|_| Cancelled)?)
+    }
+
+    fn fetch_failed(&mut self, map: AttemptId, permanent: bool) -> Result<()> {
+        self.link.send(self.reduce, Word::FetchFailed { map, permanent });
+        Ok(())
+    }
+}

@@ -1,0 +1,79 @@
+//! A task's own process: it runs the attempts that its tracker hands it, one after another.
+//!
+//! The main thread runs the attempt. One thread listens to the tracker, and ends the process and
+//! all beneath it when the tracker is gone. Another passes on progress.
+
+mod job;
+mod link;
+pub(crate) mod orphans;
+pub(crate) mod umbilical;
+
+use std::sync::Arc;
+use std::{env, process};
+
+use anyhow::{Error, Result, anyhow};
+use howdah_job::{Cancelled, Settings, panic_message};
+use howdah_runtime::log::is_usage;
+use howdah_runtime::report_exit;
+use howdah_task::{Program, SideFile};
+
+use self::job::Job;
+use self::link::{Assignment, Link};
+use self::umbilical::{CHILD_NAME, Ending, Outcome, Word};
+
+/// Whether a tracker started this process to run tasks, and if so the name of the job's code. A
+/// Streaming job's has none.
+pub fn wanted() -> Option<Option<String>> {
+    let mut args = env::args_os();
+    (args.next()? == CHILD_NAME).then(|| args.next().map(|code| code.to_string_lossy().into()))
+}
+
+/// Runs attempts until the tracker has no more. `build` makes the job's code from its settings and
+/// side files, and gives the settings that the attempts are to run with.
+pub fn serve(
+    build: impl FnOnce(Settings, &[SideFile]) -> Result<(Arc<dyn Program>, Settings)>,
+) -> ! {
+    let _ = report_exit(run_attempts(build));
+    leave(1)
+}
+
+fn run_attempts(
+    build: impl FnOnce(Settings, &[SideFile]) -> Result<(Arc<dyn Program>, Settings)>,
+) -> Result<()> {
+    let (link, briefing, assignments) = Link::open()?;
+    let load = std::panic::AssertUnwindSafe(|| Job::load(briefing, build));
+    let job = std::panic::catch_unwind(load)
+        .unwrap_or_else(|panic| Err(anyhow!("panicked: {}", panic_message(&*panic))));
+    for Assignment { attempt, split, progress, answers } in assignments {
+        let outcome = match &job {
+            Ok(job) => job
+                .run(&link, attempt, split, &progress, answers)
+                .map_or_else(|error| failure(&error), Outcome::Succeeded),
+            Err(error) => failure(error),
+        };
+        // A failure may have left the job's code in any state, and strays go only with the child.
+        let reusable = matches!(outcome, Outcome::Succeeded(_)) && !orphans::exist();
+        link.end(attempt, &progress, |notes| {
+            let (warnings, counters, log) = (notes.warnings, notes.counters, notes.log);
+            Word::Ended(Box::new(Ending { outcome, warnings, counters, log, reusable }))
+        });
+    }
+    Ok(())
+}
+
+fn failure(error: &Error) -> Outcome {
+    let causes = error.chain().filter(|cause| !cause.is::<Cancelled>());
+    let cause = causes.map(ToString::to_string).collect::<Vec<_>>().join(": ");
+    if cause.is_empty() {
+        return Outcome::Cancelled;
+    }
+    Outcome::Failed { cause, is_usage: is_usage(error) }
+}
+
+/// Ends this process and all that it started.
+fn leave(status: i32) -> ! {
+    // Or a command that the attempt starts just now would be missed.
+    howdah_task::start_no_more_commands();
+    orphans::end_all(&[]);
+    process::exit(status)
+}

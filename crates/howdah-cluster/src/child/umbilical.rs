@@ -1,0 +1,101 @@
+//! What a tracker and its child say to each other: lines of JSON on a socket pair.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use howdah_format::Split;
+use howdah_job::{AttemptId, Counters, JobId, Phase, Properties};
+use howdah_sort::StoredOutput;
+use howdah_task::Localized;
+use serde::{Deserialize, Serialize};
+
+use crate::net::Secret;
+use crate::shuffle::MapSource;
+
+/// A child's `argv[0]`. Unlike a variable, it does not pass to the programs that the child starts.
+pub(crate) const CHILD_NAME: &str = "howdah-child";
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum ToChild {
+    /// The first message.
+    Brief(Box<Briefing>),
+    /// Run this attempt. A map has a split and a reduce has none.
+    Run(AttemptId, Option<Split>),
+    Cancel,
+    /// Answers [`Word::MayCommit`].
+    Commit(bool),
+    /// Answers [`Word::WantMaps`].
+    Maps(Vec<MapSource>),
+}
+
+/// All that a child is told of its job.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Briefing {
+    pub job: JobId,
+    pub properties: Properties,
+    pub folder: PathBuf,
+    pub localized: Localized,
+    pub maps: usize,
+    /// Good for fetching this job's map output, and for nothing else.
+    pub token: Secret,
+    pub share: Share,
+}
+
+/// One slot's part of the tracker's memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Share {
+    /// How many such parts there are.
+    pub slots: usize,
+    pub task_bytes: usize,
+    /// For fetched segments.
+    pub store_bytes: usize,
+}
+
+/// A message from a child, and the attempt that it is about.
+pub(crate) type ToTracker = (AttemptId, Word);
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Word {
+    /// It has shown a sign of life.
+    Alive {
+        fraction: f32,
+        phase: Phase,
+    },
+    Warnings(Vec<String>),
+    MayCommit,
+    /// Asks for the maps that have finished since it last asked, and will wait so long for one.
+    WantMaps(Duration),
+    FetchFailed {
+        map: AttemptId,
+        permanent: bool,
+    },
+    Ended(Box<Ending>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Ending {
+    pub outcome: Outcome,
+    pub warnings: Vec<String>,
+    pub counters: Counters,
+    pub log: String,
+    /// Whether the child is fit for another attempt.
+    pub reusable: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Outcome {
+    Succeeded(Option<StoredOutput>),
+    /// It was told to stop, and has nothing to add.
+    Cancelled,
+    Failed {
+        cause: String,
+        is_usage: bool,
+    },
+}
+
+pub(crate) fn line(message: &impl Serialize) -> Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    Ok(line)
+}

@@ -1,0 +1,125 @@
+//! The TaskTracker as a daemon: `howdah-runtime`'s tracker, with heartbeats over HTTP, attempts in
+//! child processes and a service for their map output.
+
+mod children;
+mod life;
+mod link;
+mod localizer;
+mod process;
+mod program_cache;
+mod runner;
+mod shuffle_service;
+mod sources;
+mod work_dir;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Sender};
+use std::time::{Duration, Instant};
+use std::{process as this_process, thread};
+
+use anyhow::{Context, Error, Result};
+use howdah_job::{MemoryPlan, ResourceSettings};
+use howdah_runtime::task_tracker::Dismissal;
+use howdah_runtime::{log, machine};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use self::children::Children;
+use self::life::Life;
+use self::link::RETRY_INTERVAL;
+use self::program_cache::ProgramCache;
+use self::work_dir::WorkDir;
+use crate::child::umbilical::Share;
+
+const PROGRAM_CACHE_BYTES: u64 = 2 << 30;
+/// A child's code, stacks and connections.
+const CHILD_BYTES: usize = 8 << 20;
+/// How long a tracker that was started together with its JobTracker waits for a true cluster file.
+const START_PATIENCE: Duration = Duration::from_secs(5);
+
+/// How to run a TaskTracker.
+pub struct Options {
+    /// The file that the JobTracker wrote.
+    pub cluster: PathBuf,
+    /// Its own folder.
+    pub work: PathBuf,
+    /// Its slots and memory.
+    pub resources: ResourceSettings,
+    /// Where it serves map output; by default, beside its way to the JobTracker.
+    pub listen: Option<String>,
+    /// This machine's name, as splits give it; by default its host name.
+    pub host: Option<String>,
+    /// Its rack.
+    pub rack: Option<String>,
+}
+
+/// What lasts from one life of the tracker to the next.
+struct Machine {
+    options: Options,
+    plan: MemoryPlan,
+    share: Share,
+    children: Arc<Children>,
+    programs: ProgramCache,
+    work: WorkDir,
+}
+
+enum Event {
+    /// The first SIGTERM or SIGINT.
+    Drain,
+    InTouch,
+    OutOfTouch(Error),
+    /// The cluster file may have another secret now.
+    NewCluster,
+    Dismissed(Dismissal),
+    Broken(Error),
+}
+
+/// Works for the cluster until SIGTERM or SIGINT, and then until nothing here is needed. A second
+/// signal ends the process at once.
+pub fn run(options: Options) -> Result<()> {
+    let plan = machine::plan(&options.resources, usize::MAX)?;
+    if options.resources.slots.is_some_and(|asked| plan.slots < asked) {
+        log::warn(format_args!("there is memory for only {} slots; raise --memory", plan.slots));
+    }
+    let started = Instant::now();
+    while !options.cluster.exists() && started.elapsed() < START_PATIENCE {
+        thread::sleep(RETRY_INTERVAL);
+    }
+    // Before anything is made.
+    crate::net::ClusterFile::load(&options.cluster)?;
+
+    let work = WorkDir::claim(&options.work)?;
+    let store_bytes = (plan.store_bytes / plan.slots).saturating_sub(CHILD_BYTES);
+    let machine = Arc::new(Machine {
+        options,
+        plan,
+        share: Share { slots: plan.slots, task_bytes: plan.task.bytes(), store_bytes },
+        children: Arc::new(Children::new(plan.slots)?),
+        programs: ProgramCache::new(work.programs(), PROGRAM_CACHE_BYTES),
+        work,
+    });
+    let (events, inbox) = mpsc::channel();
+    listen_for_signals(machine.clone(), events.clone()).context("cannot listen for signals")?;
+    let mut has_joined = false;
+    while Life::begin(&machine, &events)?.live(&inbox, &mut has_joined)?.is_continue() {}
+    machine.work.clear()?;
+    log::info("The TaskTracker has stopped");
+    Ok(())
+}
+
+fn listen_for_signals(machine: Arc<Machine>, events: Sender<Event>) -> Result<()> {
+    let mut signals = Signals::new([SIGTERM, SIGINT])?;
+    thread::Builder::new().name("signals".to_owned()).spawn(move || {
+        let mut signals = signals.forever();
+        signals.next();
+        let _ = events.send(Event::Drain);
+        signals.next();
+        log::warn("Stopping at once; the JobTracker will run this tracker's tasks elsewhere");
+        machine.children.close();
+        // What stays is cleared by the next tracker in this folder.
+        let _ = machine.work.clear();
+        this_process::exit(1)
+    })?;
+    Ok(())
+}

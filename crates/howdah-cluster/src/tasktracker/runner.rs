@@ -1,0 +1,175 @@
+//! Runs a job's attempts in child processes.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail};
+use howdah_format::Split;
+use howdah_job::{AttemptId, Cancelled, UsageError};
+use howdah_runtime::runner::{Runner, SlotServices};
+use howdah_runtime::scratch::remove_tree;
+use howdah_scheduler::{Launch, Work};
+use howdah_sort::MapOutput;
+
+use super::children::Children;
+use super::link::Link;
+use super::process::{Executable, Heard, Process};
+use super::sources::Sources;
+use super::work_dir::JobDir;
+use crate::child::umbilical::{Briefing, Ending, Outcome, ToChild, Word};
+
+/// The longest that an order to stop goes unnoticed.
+const CANCEL_INTERVAL: Duration = Duration::from_millis(50);
+/// How long a child has to stop once it is told to.
+const GRACE: Duration = Duration::from_secs(2);
+
+pub(super) struct ChildRunner {
+    pub link: Arc<Link>,
+    pub children: Arc<Children>,
+    pub executable: Executable,
+    pub briefing: Briefing,
+    /// In input order.
+    pub splits: Vec<Split>,
+    pub folder: JobDir,
+}
+
+/// How a child left an attempt.
+enum Parting {
+    Ended(Box<Ending>),
+    Died,
+}
+
+impl Runner for ChildRunner {
+    fn run(&self, launch: Launch, slot: SlotServices<'_>) -> Result<Option<MapOutput>> {
+        let split = match launch.work {
+            Work::Map { input_order } => {
+                Some(self.splits.get(input_order as usize).context("the job has no such split")?)
+            }
+            Work::Reduce => None,
+        };
+        let result = self.run_in_child(launch.attempt, split, &slot);
+        if !matches!(result, Ok(Some(_))) {
+            self.clear(launch.attempt);
+        }
+        result
+    }
+}
+
+impl ChildRunner {
+    fn run_in_child(
+        &self,
+        attempt: AttemptId,
+        split: Option<&Split>,
+        slot: &SlotServices<'_>,
+    ) -> Result<Option<MapOutput>> {
+        let progress = slot.means.progress;
+        progress.check()?;
+        let purpose = (self.folder.path().to_owned(), attempt.task.kind);
+        let mut process = self.children.take(&purpose, || self.start())?;
+        let parting = self.attend(&mut process, attempt, split, slot);
+        let (status, printed) = match &parting {
+            Ok(Parting::Ended(ending)) if ending.reusable => {
+                let printed = process.take_log();
+                self.children.put_back(purpose, process);
+                (None, printed)
+            }
+            _ => (self.children.end(&mut process).ok(), process.take_log()),
+        };
+        progress.notes().log.clone_from(&printed);
+
+        let Parting::Ended(ending) = parting? else {
+            let file = split.and_then(Split::file_range).map(|it| format!("in {}: ", it.file));
+            let status = status.map(|status| format!(" ({status})"));
+            let printed = match printed.trim_end() {
+                "" => String::new(),
+                text => format!("\nIts standard error ends:\n{text}"),
+            };
+            let (file, status) = (file.unwrap_or_default(), status.unwrap_or_default());
+            bail!("{file}the task's process ended before the task did{status}{printed}");
+        };
+        let mut notes = progress.notes();
+        notes.warnings.extend(ending.warnings);
+        notes.counters = ending.counters;
+        notes.log.insert_str(0, &ending.log);
+        drop(notes);
+        match ending.outcome {
+            Outcome::Succeeded(stored) => {
+                stored.map(|stored| MapOutput::adopt(stored, self.folder.path())).transpose()
+            }
+            Outcome::Cancelled => Err(Cancelled.into()),
+            Outcome::Failed { cause, is_usage: true } => Err(UsageError(cause).into()),
+            Outcome::Failed { cause, is_usage: false } => Err(anyhow!(cause)),
+        }
+    }
+
+    fn start(&self) -> Result<Process> {
+        let brief = ToChild::Brief(Box::new(self.briefing.clone()));
+        let mut process = Process::start(&self.executable, self.folder.path()).context(
+            "cannot start the job's program, which must be built for this machine, \
+             in a work folder from which programs may run",
+        )?;
+        // A child that is not briefed fails its attempt, and so is ended like any other.
+        let _ = process.send(&brief);
+        Ok(process)
+    }
+
+    /// Hands an attempt to a child, and serves it until that is over.
+    fn attend(
+        &self,
+        process: &mut Process,
+        attempt: AttemptId,
+        split: Option<&Split>,
+        slot: &SlotServices<'_>,
+    ) -> Result<Parting> {
+        let progress = slot.means.progress;
+        let mut sources = Sources::new(&self.link, slot.job);
+        let mut cancelled = None;
+        process.send(&ToChild::Run(attempt, split.cloned()))?;
+        loop {
+            if cancelled.is_none() && progress.check().is_err() {
+                process.send(&ToChild::Cancel)?;
+                cancelled = Some(Instant::now());
+            }
+            if cancelled.is_some_and(|when| when.elapsed() >= GRACE) {
+                bail!("its process was killed, as it did not stop when told to");
+            }
+            let word = match process.listen(CANCEL_INTERVAL)? {
+                Heard::Message((about, word)) if about == attempt => word,
+                Heard::Message(_) | Heard::Nothing => continue,
+                Heard::Gone => return Ok(Parting::Died),
+            };
+            match word {
+                Word::Alive { fraction, phase } => {
+                    progress.notes().phase = phase;
+                    progress.set_fraction(fraction);
+                    let _ = progress.tick();
+                }
+                Word::Warnings(warnings) => progress.notes().warnings.extend(warnings),
+                Word::MayCommit => {
+                    process.send(&ToChild::Commit((slot.means.await_commit)().is_ok()))?;
+                }
+                Word::WantMaps(timeout) => {
+                    // Waiting for maps is no fault of the reduce.
+                    let _ = progress.tick();
+                    process.send(&ToChild::Maps(sources.next(timeout.min(CANCEL_INTERVAL))))?;
+                }
+                Word::FetchFailed { map, permanent } => (slot.fetch_failed)(map, permanent),
+                Word::Ended(ending) => return Ok(Parting::Ended(ending)),
+            }
+        }
+    }
+
+    /// Gives back the disk that an attempt used, now and not when its job ends.
+    fn clear(&self, attempt: AttemptId) {
+        for suffix in ["", ".spills", ".fetched"] {
+            // What stays goes with the job's folder.
+            let _ = remove_tree(&self.folder.path().join(format!("{attempt}{suffix}")));
+        }
+    }
+}
+
+impl Drop for ChildRunner {
+    fn drop(&mut self) {
+        self.children.end_idle(|(folder, _)| folder == self.folder.path());
+    }
+}
