@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 from .answers import WrongAnswer
+from .cluster import NoCluster
 from .inputs import Inputs
 from .measure import Failed, measure
 from .results import Result, save
@@ -69,7 +70,7 @@ def main() -> int:
         workload = {n: e for n, e in WORKLOADS[name](bench).items() if n not in left_out}
         try:
             results[name] = measure(workload, args.runs, folder)
-        except (Failed, WrongAnswer) as error:
+        except (Failed, NoCluster, WrongAnswer) as error:
             print(f"{name} failed: {error}", file=sys.stderr)
             status = 1
             continue

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
@@ -18,11 +19,14 @@ class Failed(Exception):
     """A command exited with an error. The text is the end of its log."""
 
 
-def run_once(entrant: Entrant, folder: Path) -> Usage:
+def run_once(entrant: Entrant, folder: Path, cluster_file: Path | None) -> Usage:
     """Runs an entrant in an empty folder."""
     env = os.environ | {"LC_ALL": "C", "HADOOP_OPTS": "-Xmx4g", "XDG_STATE_HOME": str(folder)}
     # Unbuffered output would make the Python jobs measure system calls.
     env.pop("PYTHONUNBUFFERED", None)
+    env.pop("HOWDAH_CLUSTER", None)
+    if cluster_file:
+        env["HOWDAH_CLUSTER"] = str(cluster_file)
     os.sync()  # No entrant pays for the writes of the one before.
     command = [sys.executable, "-I", "-S", str(STOPWATCH), entrant.command]
     done = subprocess.run(command, cwd=folder, env=env, capture_output=True, check=False)
@@ -50,6 +54,19 @@ def check(name: str, entrant: Entrant, folder: Path, agreed: dict[str, Fingerpri
 
 def measure(workload: Workload, runs: int, scratch: Path) -> Result:
     """Gives median times and the highest peak. Each entrant's first output is checked."""
+    with ExitStack() as stack:
+        cluster_files = {
+            name: stack.enter_context(entrant.cluster.running(scratch))
+            for name, entrant in workload.items()
+            if entrant.cluster
+        }
+        return take_turns(workload, runs, scratch, cluster_files)
+
+
+def take_turns(
+    workload: Workload, runs: int, scratch: Path, cluster_files: dict[str, Path]
+) -> Result:
+    """Runs each entrant once, then each again, so that a slow spell hits all alike."""
     samples: dict[str, list[Usage]] = {name: [] for name in workload}
     failures: dict[str, str] = {}
     agreed: dict[str, Fingerprint] = {}
@@ -57,13 +74,14 @@ def measure(workload: Workload, runs: int, scratch: Path) -> Result:
         for name in list(samples):
             with tempfile.TemporaryDirectory(dir=scratch) as folder:
                 try:
-                    samples[name].append(run_once(workload[name], Path(folder)))
+                    used = run_once(workload[name], Path(folder), cluster_files.get(name))
                 except Failed as error:
                     if name not in PEERS:
                         raise
                     failures[name] = str(error)
                     del samples[name]
                     continue
+                samples[name].append(used)
                 if run == 0:
                     check(name, workload[name], Path(folder), agreed)
     return Result({name: summarize(used) for name, used in samples.items()}, failures)

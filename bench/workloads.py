@@ -9,6 +9,7 @@ from shlex import quote
 
 from . import inputs
 from .answers import Layout, second_field_falling
+from .cluster import Cluster
 from .inputs import Inputs, Shape
 
 PEERS = ("duckdb", "gnu", "hadoop")
@@ -34,6 +35,8 @@ class Entrant:
     layout: Layout = Layout()
     same_lines_as: Path | None = None
     """Set when the answer is to be compared with this file and not with the other entrants'."""
+    cluster: Cluster | None = None
+    """Set when the job is to be submitted to a cluster that is already running."""
 
 
 Workload = dict[str, Entrant]
@@ -187,6 +190,12 @@ class Bench:
         synced = replace(unsynced, command=unsynced.command.replace(NO_SYNC, ""))
         return {"howdah": unsynced, "with sync": synced}
 
+    def on_cluster(self, local: Entrant) -> Workload:
+        """Runs a job on a one-slot tracker for each thread, and without a cluster."""
+        command = local.command.replace(f"--slots {self.threads} ", "")
+        clustered = replace(local, command=command, cluster=Cluster(self.threads, AMPLE_MIB))
+        return {"howdah": local, "cluster": clustered}
+
 
 def word(path: Path) -> str:
     """A path as one word of a shell command."""
@@ -240,5 +249,9 @@ COSTS: dict[str, Callable[[Bench], Workload]] = {
     "cores-wordcount": lambda b: b.cores(lambda pinned: pinned.wordcount()["howdah"]),
     "sync": Bench.sync,
 }
-GROUPS = {"main": MAIN, "shapes": SHAPES, "costs": COSTS}
-WORKLOADS = MAIN | SHAPES | COSTS
+CLUSTER: dict[str, Callable[[Bench], Workload]] = {
+    "cluster-tiny": lambda b: b.on_cluster(MAIN["tiny"](b)["howdah"]),
+    "cluster-sort": lambda b: b.on_cluster(b.sort_alone(10_000_000)),
+}
+GROUPS = {"main": MAIN, "shapes": SHAPES, "costs": COSTS, "cluster": CLUSTER}
+WORKLOADS = MAIN | SHAPES | COSTS | CLUSTER
