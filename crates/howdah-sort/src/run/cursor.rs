@@ -186,7 +186,7 @@ impl Unread {
 }
 
 /// The checksum and body of the block that starts `bytes`, if all of it is there.
-fn whole_block(bytes: &[u8]) -> Option<(u32, &[u8])> {
+pub(super) fn whole_block(bytes: &[u8]) -> Option<(u32, &[u8])> {
     let (len, rest) = bytes.split_first_chunk()?;
     let (checksum, rest) = rest.split_first_chunk()?;
     let body = rest.get(..u32::from_le_bytes(*len) as usize)?;

@@ -13,17 +13,24 @@
 //! never leave memory have no checksum. Runs last no longer than their job, so the format has no
 //! version.
 
+mod buffer;
 mod cursor;
 mod packed;
+mod stored;
+mod transfer;
 mod writer;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use bytes::Bytes;
 pub(crate) use cursor::Cursor;
 use howdah_job::Codec;
 pub(crate) use packed::{FrameReader, PACKING_BYTES};
+use serde::{Deserialize, Serialize};
+pub use stored::StoredOutput;
+pub use transfer::{Intake, Outgoing, TransferError};
 pub(crate) use writer::{RunFactory, RunWriter};
 
 use crate::Record;
@@ -58,22 +65,34 @@ enum Storage {
 struct SpillFile {
     path: PathBuf,
     codec: Option<Codec>,
+    /// Whether it has become another process's to delete.
+    handed_over: AtomicBool,
+}
+
+impl SpillFile {
+    fn new(path: PathBuf, codec: Option<Codec>) -> Self {
+        Self { path, codec, handed_over: AtomicBool::new(false) }
+    }
 }
 
 impl Drop for SpillFile {
     fn drop(&mut self) {
-        // What cannot be removed now goes with the job's folder.
-        let _ = std::fs::remove_file(&self.path);
+        if !*self.handed_over.get_mut() {
+            // What cannot be removed now goes with the job's folder.
+            let _ = std::fs::remove_file(&self.path);
+        }
     }
 }
 
 /// One entry of a run's index.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 struct Extent {
     partition: u32,
     /// This and `bytes` count what is stored, which may be compressed.
     start: u64,
     bytes: u64,
+    /// The size of the blocks when they are not compressed.
+    plain_bytes: u64,
     records: u64,
     /// A reader must be able to hold this much at once, the header included.
     largest_block_bytes: u32,

@@ -12,14 +12,34 @@ use std::io::Write;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use howdah_format::codec::Packer;
 use howdah_job::Codec;
 
 /// What is set aside for the codec's tables and for a frame on its way in and one on its way out.
 pub(crate) const PACKING_BYTES: usize = 1 << 20;
 const FRAME_BYTES: usize = 64 << 10;
-const HEADER_BYTES: usize = 8;
+pub(super) const HEADER_BYTES: usize = 8;
+
+/// The codecs by the number that stands for them between processes.
+const CODECS: [Option<Codec>; 7] = {
+    use Codec::*;
+    [None, Some(Deflate), Some(Gzip), Some(Bzip2), Some(Zstd), Some(Snappy), Some(Lz4)]
+};
+
+pub(super) fn codec_number(codec: Option<Codec>) -> u8 {
+    CODECS.iter().position(|&it| it == codec).expect("every codec has a number") as u8
+}
+
+pub(super) fn numbered_codec(number: u64) -> Result<Option<Codec>> {
+    CODECS.get(number as usize).copied().context("the codec is unknown")
+}
+
+/// The stored and the plain length in a frame's header, if a frame can have them.
+pub(super) fn frame_lengths(header: [[u8; 4]; 2]) -> Option<(usize, usize)> {
+    let [stored, plain] = header.map(|len| u32::from_le_bytes(len) as usize);
+    (stored <= 2 * FRAME_BYTES && plain <= FRAME_BYTES).then_some((stored, plain))
+}
 
 /// Writes the frames of one file.
 pub(super) struct FrameWriter {
@@ -81,13 +101,11 @@ impl FrameReader {
         while !range.is_empty() {
             let mut header = [[0; 4]; 2];
             file.read_exact_at(header.as_flattened_mut(), range.start)?;
-            let [stored_len, plain_len] = header.map(|len| u32::from_le_bytes(len) as usize);
             let body = range.start + HEADER_BYTES as u64;
+            let (stored_len, plain_len) = frame_lengths(header)
+                .filter(|&(stored_len, _)| body + stored_len as u64 <= range.end)
+                .context("a frame's header is corrupt")?;
             let end = body + stored_len as u64;
-            ensure!(
-                end <= range.end && stored_len <= 2 * FRAME_BYTES && plain_len <= FRAME_BYTES,
-                "a frame's header is corrupt"
-            );
             let Some(room) = buffer[filled..].get_mut(..plain_len) else { break };
             self.stored.resize(stored_len, 0);
             file.read_exact_at(&mut self.stored, body)?;

@@ -5,19 +5,16 @@ use std::io::Write;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use bytes::Bytes;
 use howdah_job::{Counter, Progress, Reservation};
 
+use super::buffer::Buffer;
 use super::packed::FrameWriter;
 use super::{BLOCK_HEADER_BYTES, Entry, Extent, Run, SpillFile, Storage};
 use crate::SortContext;
 use crate::field::{Field, OVERREACH_BYTES};
-use crate::pages::Growing;
 
 /// A block is closed before it outgrows this, unless its only record is larger.
 const BLOCK_BYTES: usize = 32 << 10;
-/// A larger run gets pages of its own, which return to the system when it is dropped.
-const MAX_HEAP_BYTES: usize = 1 << 20;
 /// Three varints of up to 35 bits.
 const MAX_RECORD_HEADER_BYTES: usize = 15;
 
@@ -41,18 +38,14 @@ impl RunFactory {
         let Some(reservation) = self.context.store.try_reserve(bound) else {
             return self.start_on_disk();
         };
-        let buffer = if bound < MAX_HEAP_BYTES {
-            Buffer::Heap(vec![0; bound])
-        } else {
-            Buffer::Pages(Growing::new(bound)?)
-        };
+        let buffer = Buffer::new(bound)?;
         Ok(RunWriter::new(buffer, Target::Memory(reservation), &self.context.progress))
     }
 
     pub(crate) fn start_on_disk(&mut self) -> Result<RunWriter> {
         let folder = &self.context.spill_dir;
         let (path, codec) = (folder.join(format!("spill{}.out", self.files)), self.context.codec);
-        let spill = SpillFile { path, codec };
+        let spill = SpillFile::new(path, codec);
         self.files += 1;
         let file = fs::create_dir_all(folder)
             .and_then(|()| File::create_new(&spill.path))
@@ -63,41 +56,11 @@ impl RunFactory {
     }
 }
 
-fn cannot_write(spill: &SpillFile) -> String {
+pub(super) fn cannot_write(spill: &SpillFile) -> String {
     format!(
         "cannot write the spill file {} (mapreduce.cluster.local.dir or TMPDIR chooses the disk)",
         spill.path.display()
     )
-}
-
-enum Buffer {
-    Heap(Vec<u8>),
-    Pages(Growing),
-}
-
-impl Buffer {
-    #[inline(always)]
-    fn bytes_mut(&mut self) -> &mut [u8] {
-        match self {
-            Self::Heap(bytes) => bytes,
-            Self::Pages(growing) => &mut growing.pages,
-        }
-    }
-}
-
-/// A finished run's memory, with the reservation that pays for it.
-struct Stored {
-    buffer: Buffer,
-    _reservation: Reservation,
-}
-
-impl AsRef<[u8]> for Stored {
-    fn as_ref(&self) -> &[u8] {
-        match &self.buffer {
-            Buffer::Heap(bytes) => bytes,
-            Buffer::Pages(growing) => &growing.pages,
-        }
-    }
 }
 
 enum Target {
@@ -187,6 +150,7 @@ impl RunWriter {
 
         let block_bytes = (BLOCK_HEADER_BYTES + len) as u32;
         self.segment.largest_block_bytes = self.segment.largest_block_bytes.max(block_bytes);
+        self.segment.plain_bytes += u64::from(block_bytes);
         if let Target::File(file, spill, Some(frames)) = &mut self.target {
             for part in [&self.buffer.bytes_mut()[..self.end]].iter().chain(tail) {
                 self.segment.bytes +=
@@ -201,9 +165,7 @@ impl RunWriter {
             }
         }
         self.end = self.block_start + BLOCK_HEADER_BYTES;
-        if let Buffer::Pages(growing) = &mut self.buffer {
-            growing.reach(self.end + BLOCK_BYTES);
-        }
+        self.buffer.reach(self.end + BLOCK_BYTES);
         Ok(self.progress.tick()?)
     }
 
@@ -250,8 +212,7 @@ impl RunWriter {
                     // Pages that were never touched occupy nothing.
                     Buffer::Pages(growing) => reservation.shrink_to(growing.reach(used)),
                 }
-                let stored = Stored { buffer: self.buffer, _reservation: reservation };
-                Storage::Memory(Bytes::from_owner(stored))
+                self.buffer.into_storage(reservation)
             }
         };
         Ok(Run { storage, index: self.index })

@@ -1,0 +1,73 @@
+//! A map's files, passed from the process that wrote them to the one that serves them.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::packed::{codec_number, numbered_codec};
+use super::{Extent, MapOutput, Run, SpillFile, Storage};
+
+/// The names and indexes of a map's spill files. Dropping it leaves them where they are.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct StoredOutput {
+    runs: Vec<StoredRun>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct StoredRun {
+    /// Not a `PathBuf`, which can be serialized only if it is UTF-8.
+    path: OsString,
+    codec: u8,
+    index: Vec<Extent>,
+}
+
+impl MapOutput {
+    /// Gives up the files, for another process to adopt. No run may be in memory.
+    pub fn hand_over(self) -> Result<StoredOutput> {
+        let (mut runs, mut files) = (Vec::new(), Vec::new());
+        for Run { storage, index } in self.runs.iter() {
+            let Storage::File(spill) = storage else {
+                bail!("map output that is in memory cannot be handed to another process");
+            };
+            let path = std::path::absolute(&spill.path)?.into();
+            runs.push(StoredRun { path, codec: codec_number(spill.codec), index: index.clone() });
+            files.push(spill);
+        }
+        files.iter().for_each(|spill| spill.handed_over.store(true, Ordering::Relaxed));
+        Ok(StoredOutput { runs })
+    }
+
+    /// Takes over files that lie in `job_dir`. They are deleted when the last clone is dropped.
+    pub fn adopt(stored: StoredOutput, job_dir: &Path) -> Result<Self> {
+        let job_dir = fs::canonicalize(job_dir)
+            .with_context(|| format!("cannot find the job's folder {}", job_dir.display()))?;
+        let runs = stored.runs.into_iter().map(|run| {
+            let path = run.path.clone();
+            run.adopt(&job_dir)
+                .with_context(|| format!("cannot take over the spill file {}", path.display()))
+        });
+        runs.collect::<Result<_>>().map(Self::new)
+    }
+}
+
+impl StoredRun {
+    fn adopt(self, job_dir: &Path) -> Result<Run> {
+        let path = fs::canonicalize(&self.path)?;
+        ensure!(path.starts_with(job_dir), "it is outside the job's folder");
+        let file = fs::metadata(&path)?;
+        ensure!(file.is_file(), "it is not a file");
+        let codec = numbered_codec(self.codec.into())?;
+        let fits = |extent: &Extent| {
+            extent.start.checked_add(extent.bytes).is_some_and(|end| end <= file.len())
+                && (codec.is_some() || u64::from(extent.largest_block_bytes) <= extent.bytes)
+        };
+        let ascends = self.index.is_sorted_by(|a, b| a.partition < b.partition);
+        ensure!(ascends && self.index.iter().all(fits), "it does not match its index");
+        Ok(Run { storage: Storage::File(Arc::new(SpillFile::new(path, codec))), index: self.index })
+    }
+}

@@ -1,0 +1,187 @@
+//! The receiving end.
+
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Context;
+use howdah_format::codec::Packer;
+use howdah_job::{Codec, MemoryPool};
+
+use super::TransferError::{Corrupt, Gone, Local};
+use super::check::Checker;
+use super::{GONE, TransferError, fill, read_header, require};
+use crate::field::OVERREACH_BYTES;
+use crate::run::buffer::Buffer;
+use crate::run::packed::{self, frame_lengths, numbered_codec};
+use crate::run::writer::cannot_write;
+use crate::run::{BLOCK_HEADER_BYTES, Extent, Segment, SpillFile, Storage};
+
+/// What is read at once; little enough to be checked while it is still in the cache.
+const STEP_BYTES: usize = 128 << 10;
+/// A map merges its runs until one merge could read them, which leaves far fewer.
+const MAX_SEGMENTS: u64 = 1 << 24;
+/// For one segment's bytes and records. Sums of such numbers do not overflow.
+const MAX_COUNT: u64 = 1 << 44;
+/// The largest record, with room for headers.
+const MAX_BLOCK_BYTES: u64 = (2 << 30) + (1 << 10);
+
+type Result<T> = std::result::Result<T, TransferError>;
+
+/// Turns one stream from an [`Outgoing`](super::Outgoing) into segments that are safe to merge.
+///
+/// A segment stays in memory, uncompressed, if the store has room. The others share one file.
+pub struct Intake {
+    store: MemoryPool,
+    path: PathBuf,
+    overflow: Option<Overflow>,
+}
+
+struct Overflow {
+    file: File,
+    spill: Arc<SpillFile>,
+    len: u64,
+}
+
+impl Intake {
+    /// The file at `path`, and its folder, are made on first use. It goes with its last segment.
+    pub fn new(store: MemoryPool, path: PathBuf) -> Self {
+        Self { store, path, overflow: None }
+    }
+
+    /// Reads the segments of the stream's next map.
+    pub fn receive(&mut self, input: &mut dyn Read) -> Result<Vec<Segment>> {
+        match read_header(input)? {
+            [GONE] => Err(Gone),
+            [count @ ..=MAX_SEGMENTS] => (0..count).map(|_| self.receive_segment(input)).collect(),
+            _ => Err(Corrupt("it has too many segments")),
+        }
+    }
+
+    fn receive_segment(&mut self, input: &mut dyn Read) -> Result<Segment> {
+        let (codec, extent) = read_segment_header(input)?;
+        let source = Source::new(input, codec, extent);
+        let bytes = extent.plain_bytes as usize + OVERREACH_BYTES;
+        if let Some(reservation) = self.store.try_reserve(bytes) {
+            let mut buffer = Buffer::new(bytes).map_err(Local)?;
+            source.drain(&mut buffer, None)?;
+            let extent = Extent { bytes: extent.plain_bytes, ..extent };
+            return Ok(Segment { storage: buffer.into_storage(reservation), extent });
+        }
+        let bytes = bytes.min(extent.largest_block_bytes as usize + STEP_BYTES);
+        let overflow = self.overflow(codec)?;
+        let extent = Extent { start: overflow.len, ..extent };
+        source.drain(&mut Buffer::new(bytes).map_err(Local)?, Some(overflow))?;
+        Ok(Segment { storage: Storage::File(overflow.spill.clone()), extent })
+    }
+
+    fn overflow(&mut self, codec: Option<Codec>) -> Result<&mut Overflow> {
+        let overflow = match self.overflow.take() {
+            Some(overflow) => overflow,
+            None => Overflow::create(SpillFile::new(self.path.clone(), codec)).map_err(Local)?,
+        };
+        require(overflow.spill.codec == codec, "its codec is not that of the others")?;
+        Ok(self.overflow.insert(overflow))
+    }
+}
+
+impl Overflow {
+    fn create(spill: SpillFile) -> anyhow::Result<Self> {
+        let folder = spill.path.parent().map_or(Ok(()), fs::create_dir_all);
+        let file = folder.and_then(|()| File::create_new(&spill.path));
+        Ok(Self { file: file.with_context(|| cannot_write(&spill))?, spill: spill.into(), len: 0 })
+    }
+
+    fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        self.len += bytes.len() as u64;
+        self.file.write_all(bytes).with_context(|| cannot_write(&self.spill)).map_err(Local)
+    }
+}
+
+fn read_segment_header(input: &mut dyn Read) -> Result<(Option<Codec>, Extent)> {
+    let [codec, bytes, plain_bytes, records, largest] = read_header(input)?;
+    let codec = numbered_codec(codec).map_err(|_| Corrupt("its codec is unknown"))?;
+    let is_possible = [bytes, plain_bytes, records].iter().all(|it| (1..MAX_COUNT).contains(it))
+        && (codec.is_some() || bytes == plain_bytes)
+        && (BLOCK_HEADER_BYTES as u64..=plain_bytes.min(MAX_BLOCK_BYTES)).contains(&largest);
+    require(is_possible, "a segment has an impossible size")?;
+    let largest_block_bytes = largest as u32;
+    Ok((codec, Extent { bytes, plain_bytes, records, largest_block_bytes, ..Extent::default() }))
+}
+
+/// The body of one segment, on its way in.
+struct Source<'a> {
+    input: &'a mut dyn Read,
+    checker: Checker,
+    packer: Option<Packer>,
+    stored_left: usize,
+    plain_left: usize,
+    /// The last frame as it came, and what it held.
+    frame: Vec<u8>,
+    plain: Vec<u8>,
+}
+
+impl<'a> Source<'a> {
+    fn new(input: &'a mut dyn Read, codec: Option<Codec>, extent: Extent) -> Self {
+        Self {
+            input,
+            checker: Checker::new(extent),
+            packer: codec.map(Packer::new),
+            stored_left: extent.bytes as usize,
+            plain_left: extent.plain_bytes as usize,
+            frame: Vec::new(),
+            plain: Vec::new(),
+        }
+    }
+
+    /// Reads and checks all blocks. They stay in `buffer`, unless there is a file to take them.
+    fn drain(mut self, buffer: &mut Buffer, mut file: Option<&mut Overflow>) -> Result<()> {
+        let (mut checked, mut filled) = (0, 0);
+        while self.stored_left > 0 {
+            buffer.reach(filled + STEP_BYTES);
+            let bytes = buffer.bytes_mut();
+            let (count, stored) = self.read(&mut bytes[filled..])?;
+            if let Some(file) = &mut file {
+                file.append(stored)?;
+            }
+            filled += count;
+            checked += self.checker.check(&bytes[checked..filled])?;
+            if file.is_some() && checked > 0 {
+                bytes.copy_within(checked..filled, 0);
+                (checked, filled) = (0, filled - checked);
+            }
+        }
+        let is_whole = self.plain_left == 0 && checked == filled && self.checker.is_satisfied();
+        require(is_whole, "a segment does not match its header")
+    }
+
+    /// Puts up to a step of plain bytes in `room`. Returns their number, and them as they came.
+    fn read<'b>(&'b mut self, room: &'b mut [u8]) -> Result<(usize, &'b [u8])> {
+        let Some(packer) = &mut self.packer else {
+            let room = &mut room[..self.stored_left.min(STEP_BYTES)];
+            fill(self.input, room)?;
+            self.stored_left -= room.len();
+            self.plain_left -= room.len();
+            return Ok((room.len(), room));
+        };
+        require(self.stored_left >= packed::HEADER_BYTES, "a frame's header is cut short")?;
+        let mut header = [[0; 4]; 2];
+        fill(self.input, header.as_flattened_mut())?;
+        self.stored_left -= packed::HEADER_BYTES;
+        let (stored_len, plain_len) = frame_lengths(header)
+            .filter(|&(stored, plain)| stored <= self.stored_left && plain <= self.plain_left)
+            .ok_or(Corrupt("a frame has an impossible length"))?;
+        header.as_flattened().clone_into(&mut self.frame);
+        self.frame.resize(packed::HEADER_BYTES + stored_len, 0);
+        let body = &mut self.frame[packed::HEADER_BYTES..];
+        fill(self.input, body)?;
+        self.plain.clear();
+        let unpacked = packer.decompress(body, plain_len, &mut self.plain);
+        require(unpacked.is_ok() && self.plain.len() == plain_len, "a frame does not unpack")?;
+        room[..plain_len].copy_from_slice(&self.plain);
+        self.stored_left -= stored_len;
+        self.plain_left -= plain_len;
+        Ok((plain_len, &self.frame))
+    }
+}
