@@ -1,0 +1,135 @@
+//! One request to one tracker, on a thread of its own.
+
+use std::io::{self, Read};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::Sender;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow};
+use howdah_job::{AttemptId, Progress, panic_message};
+use howdah_sort::{Intake, Segment, TransferError};
+
+use super::FetchPlan;
+use crate::net::Peer;
+use crate::wire::Endpoint;
+
+/// A tracker that sends nothing for this long has failed the request.
+const PATIENCE: Duration = Duration::from_secs(15);
+/// After this much silence a request no longer keeps others from starting.
+const STALL: Duration = Duration::from_millis(500);
+
+/// A map's place in the input, and the attempt whose output is asked for.
+pub(super) type Map = (usize, AttemptId);
+
+/// What a request tells the fetcher.
+pub(super) enum Event {
+    Fetched(usize, Vec<Segment>),
+    Failed(Vec<Map>, TransferError),
+    /// The last word. Maps of which nothing was said have not been tried.
+    Ended(Endpoint),
+}
+
+/// A request under way. Dropping it makes its thread stop at the next read, and waits for nothing.
+pub(super) struct Request {
+    pulse: Progress,
+    ticks: u64,
+    heard: Instant,
+}
+
+impl Request {
+    /// Asks `tracker` for `maps`. No other request of the attempt may have the same `number`.
+    pub(super) fn start(
+        plan: &FetchPlan,
+        number: u64,
+        tracker: Endpoint,
+        maps: Vec<Map>,
+        events: Sender<Event>,
+    ) -> Result<Self> {
+        let pulse = Progress::default();
+        let errand =
+            Errand { plan: plan.clone(), number, tracker, maps, events, pulse: pulse.clone() };
+        let thread = thread::Builder::new().name("fetch".into());
+        thread.spawn(move || errand.run()).context("cannot start a thread to fetch map output")?;
+        Ok(Self { pulse, ticks: 0, heard: Instant::now() })
+    }
+
+    pub(super) fn is_stalled(&mut self, now: Instant) -> bool {
+        let ticks = self.pulse.ticks();
+        if ticks != self.ticks {
+            (self.ticks, self.heard) = (ticks, now);
+        }
+        now.duration_since(self.heard) >= STALL
+    }
+}
+
+impl Drop for Request {
+    fn drop(&mut self) {
+        self.pulse.cancel();
+    }
+}
+
+struct Errand {
+    plan: FetchPlan,
+    number: u64,
+    tracker: Endpoint,
+    maps: Vec<Map>,
+    events: Sender<Event>,
+    pulse: Progress,
+}
+
+impl Errand {
+    fn run(self) {
+        if let Err(payload) = catch_unwind(AssertUnwindSafe(|| self.fetch())) {
+            let error = anyhow!("a fetch panicked: {}", panic_message(&*payload));
+            self.tell(Event::Failed(Vec::new(), TransferError::Local(error)));
+        }
+        self.tell(Event::Ended(self.tracker.clone()));
+    }
+
+    fn fetch(&self) {
+        let mut answer = match self.ask() {
+            Ok(answer) => Watched { answer, pulse: &self.pulse },
+            Err(error) => {
+                return self.tell(Event::Failed(self.maps.clone(), TransferError::Broken(error)));
+            }
+        };
+        let path = self.plan.folder.join(format!("fetched{}.out", self.number));
+        let mut intake = Intake::new(self.plan.store.clone(), path);
+        for &map in &self.maps {
+            match intake.receive(&mut answer) {
+                Ok(segments) => self.tell(Event::Fetched(map.0, segments)),
+                Err(TransferError::Gone) => {
+                    self.tell(Event::Failed(vec![map], TransferError::Gone))
+                }
+                Err(error) => return self.tell(Event::Failed(vec![map], error)),
+            }
+        }
+    }
+
+    fn ask(&self) -> Result<impl Read> {
+        let task = self.plan.reduce.task;
+        let attempts: Vec<_> = self.maps.iter().map(|&(_, attempt)| attempt).collect();
+        Peer::with_patience(&self.tracker, &self.plan.token, PATIENCE)?
+            .post_for_bytes(&format!("/v1/shuffle/{}/{}", task.job, task.index), &attempts)
+    }
+
+    fn tell(&self, event: Event) {
+        // If nobody listens, the next read fails.
+        let _ = self.events.send(event);
+    }
+}
+
+/// An answer that shows its progress, and gives nothing more once it is not wanted.
+struct Watched<'a, R> {
+    answer: R,
+    pulse: &'a Progress,
+}
+
+impl<R: Read> Read for Watched<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.answer.read(buffer)?;
+        self.pulse.tick().map_err(io::Error::other)?;
+        Ok(count)
+    }
+}
