@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use howdah_job::{AttemptId, Counters, FailureLimits, JobId};
+use howdah_job::{AttemptId, Counters, FailureLimits, JobId, Priority, Settings};
 use serde::{Deserialize, Serialize};
 
-use crate::{Answer, Failure, Heartbeat, TrackerId, Work};
+use crate::{Answer, Failure, Heartbeat, Record, TrackerId, TrackerInfo, Work};
 
 /// Something that happened.
 #[derive(Clone, Debug)]
@@ -18,6 +18,8 @@ pub enum Event {
     Heartbeat(Heartbeat),
     /// The step that [`Notice::Perform`] asked for is over, or failed with this explanation.
     StepEnded(JobId, Step, Result<(), String>),
+    /// Time has passed. A cluster sends this four times a second.
+    Tick,
 }
 
 /// Something for the shell to do.
@@ -27,15 +29,24 @@ pub enum Action {
     Answer(TrackerId, Answer),
     /// Tell whoever looks after the job.
     Notify(JobId, Notice),
+    /// Make this durable before carrying out any later action. A job's records can be dropped
+    /// after its [`Notice::Ended`].
+    Journal(JobId, Record),
 }
 
 /// All that the scheduler knows of a job.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct JobSpec {
     /// Its id.
     pub id: JobId,
+    /// Who submitted it.
+    pub user: String,
+    /// Its claim to slots.
+    pub priority: Priority,
     /// The size of each split, in input order.
     pub split_bytes: Vec<u64>,
+    /// The machines that store each split, in input order; empty if unknown.
+    pub split_hosts: Vec<Vec<String>>,
     /// The number of reduce tasks.
     pub reduces: u32,
     /// How much failure its maps are allowed.
@@ -44,6 +55,42 @@ pub struct JobSpec {
     pub reduce_limits: FailureLimits,
     /// How long an attempt may show no sign of life.
     pub timeout: Option<Duration>,
+    /// The share of maps, from 0 to 1, that must be done before a reduce starts.
+    pub slow_start: f64,
+    /// Whether a slow map may get a second attempt beside it.
+    pub speculate_maps: bool,
+    /// Whether a slow reduce may.
+    pub speculate_reduces: bool,
+    /// The job shuns a tracker on which this many of its attempts have failed.
+    pub max_tracker_failures: u32,
+}
+
+impl JobSpec {
+    /// Describes a job with these settings and splits.
+    pub fn new(
+        id: JobId,
+        settings: &Settings,
+        user: String,
+        split_bytes: Vec<u64>,
+        split_hosts: Vec<Vec<String>>,
+    ) -> Self {
+        let scheduling = &settings.scheduling;
+        Self {
+            id,
+            user,
+            priority: scheduling.priority,
+            split_bytes,
+            split_hosts,
+            reduces: settings.reduces,
+            map_limits: scheduling.map,
+            reduce_limits: scheduling.reduce,
+            timeout: scheduling.timeout,
+            slow_start: scheduling.slow_start,
+            speculate_maps: scheduling.speculate_maps,
+            speculate_reduces: scheduling.speculate_reduces,
+            max_tracker_failures: scheduling.max_tracker_failures,
+        }
+    }
 }
 
 /// Work on a job's output as a whole. It takes no slot, and no attempt runs beside it.
@@ -58,7 +105,7 @@ pub enum Step {
 }
 
 /// News of a job.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Notice {
     /// Do this, then send [`Event::StepEnded`].
     Perform(Step),
@@ -66,6 +113,10 @@ pub enum Notice {
     Warning(String),
     /// An attempt failed, and the job goes on.
     AttemptFailed(FailedAttempt),
+    /// An attempt has left its slot, for the job's history.
+    AttemptEnded(AttemptSummary),
+    /// Remove what this attempt wrote, since its tracker is lost. It may be asked twice.
+    Discard(AttemptId),
     /// The job is over and forgotten. This is its last notice.
     Ended {
         /// The time since it was submitted.
@@ -75,6 +126,51 @@ pub enum Notice {
         /// Whether its output was published.
         outcome: Result<(), JobFailure>,
     },
+}
+
+/// An attempt that has ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AttemptSummary {
+    /// Which one.
+    pub attempt: AttemptId,
+    /// What it read.
+    pub work: Work,
+    /// Where it ran.
+    pub host: String,
+    /// When it started, counted from the job's submission.
+    pub started: Duration,
+    /// When it ended, likewise.
+    pub ended: Duration,
+    /// How it ended.
+    pub outcome: AttemptOutcome,
+    /// The end of its standard error.
+    pub log: String,
+}
+
+/// How an attempt ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum AttemptOutcome {
+    /// It finished its task.
+    Succeeded,
+    /// It went wrong, with this explanation.
+    Failed(String),
+    /// It was stopped, or lost with its tracker.
+    Killed,
+}
+
+/// How a tracker stands.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TrackerStatus {
+    /// Its id.
+    pub id: TrackerId,
+    /// Where it is, and what it has.
+    pub info: TrackerInfo,
+    /// Its slots that hold no attempt.
+    pub free_slots: u32,
+    /// The time since its last heartbeat.
+    pub silent_for: Duration,
+    /// Whether it takes no more work.
+    pub draining: bool,
 }
 
 /// An attempt that failed.

@@ -158,7 +158,7 @@ impl Job {
     }
 
     pub fn report(&mut self, tracker: TrackerId, report: AttemptReport, out: &mut Outbox) {
-        let AttemptReport { attempt, status, warnings } = report;
+        let AttemptReport { attempt, status, warnings, .. } = report;
         let kind = attempt.task.kind;
         if !self.tasks(kind).is_live_on(attempt, tracker) {
             return;
@@ -168,7 +168,7 @@ impl Job {
         }
         let tasks = self.tasks(kind);
         match status {
-            AttemptStatus::Running { fraction } => tasks.set_fraction(attempt, fraction),
+            AttemptStatus::Running { fraction, .. } => tasks.set_fraction(attempt, fraction),
             AttemptStatus::CommitPending => {
                 if tasks.grant_commit(attempt) {
                     out.trackers.order(tracker, Order::Commit(attempt));

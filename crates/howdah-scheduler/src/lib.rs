@@ -13,15 +13,22 @@
 mod correspondence;
 mod event;
 mod job;
+mod policy;
 mod protocol;
+mod record;
 mod scheduler;
 mod task;
 mod tracker;
 
 pub use correspondence::Correspondence;
-pub use event::{Action, Event, FailedAttempt, JobFailure, JobProgress, JobSpec, Notice, Step};
-pub use protocol::{
-    Answer, AttemptReport, AttemptStatus, Failure, FailureKind, Heartbeat, Launch, MapCompletion,
-    Order, TrackerId, Work,
+pub use event::{
+    Action, AttemptOutcome, AttemptSummary, Event, FailedAttempt, JobFailure, JobProgress, JobSpec,
+    Notice, Step, TrackerStatus,
 };
-pub use scheduler::Scheduler;
+pub use policy::{Claim, Fair, Fifo, Policy};
+pub use protocol::{
+    Answer, AttemptReport, AttemptStatus, Failure, FailureKind, FetchFailure, Heartbeat, Holdings,
+    Launch, MapCompletion, Order, TrackerId, TrackerInfo, Work,
+};
+pub use record::Record;
+pub use scheduler::{Config, Scheduler};

@@ -5,6 +5,9 @@
 //!
 //! Any message may be lost, repeated or late. Orders are numbered and sent until a heartbeat
 //! counts them as received; a report is sent until an answer names a heartbeat that carried it.
+//!
+//! Each start of the JobTracker is an epoch, which numbers its orders afresh. A heartbeat of
+//! another epoch gets only an empty answer that names this one. The tracker then says what it holds.
 
 use std::time::Duration;
 
@@ -15,19 +18,64 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TrackerId(pub u64);
 
+/// Where a tracker is, and what it has.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TrackerInfo {
+    /// Its machine, as file systems name it.
+    pub host: String,
+    /// That machine's rack.
+    pub rack: String,
+    /// How many attempts it can run at once.
+    pub slots: u32,
+    /// The memory that they share.
+    pub memory_bytes: u64,
+}
+
 /// A tracker's call.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Heartbeat {
     /// Who calls.
     pub tracker: TrackerId,
+    /// The same in each call.
+    pub info: TrackerInfo,
+    /// The latest epoch that the tracker has heard of.
+    pub epoch: u64,
     /// Rises with each call.
     pub number: u64,
-    /// How many orders the tracker has received in its life.
+    /// How many orders the tracker has received in that epoch.
     pub orders_received: u64,
     /// Slots that those orders have left free.
     pub free_slots: u32,
     /// News of its attempts, oldest first.
     pub reports: Vec<AttemptReport>,
+    /// Map output that its reducers could not get.
+    pub fetch_failures: Vec<FetchFailure>,
+    /// Whether it wants no more work.
+    pub draining: bool,
+    /// Sent from the start of an epoch until it is heard.
+    pub holdings: Option<Holdings>,
+}
+
+/// What a tracker has from earlier epochs.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Holdings {
+    /// The attempts in its slots.
+    pub attempts: Vec<AttemptId>,
+    /// The jobs whose files it keeps.
+    pub jobs: Vec<JobId>,
+}
+
+/// A reducer's complaint about a map's output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FetchFailure {
+    /// Who tried.
+    pub reduce: AttemptId,
+    /// Whose output it wanted.
+    pub map: AttemptId,
+    /// Whether the output is corrupt or gone, and not just out of reach.
+    pub permanent: bool,
+    /// The number of the first heartbeat to carry this, which tells a repeat from a new complaint.
+    pub first_sent: u64,
 }
 
 /// News of one attempt.
@@ -39,6 +87,8 @@ pub struct AttemptReport {
     pub status: AttemptStatus,
     /// What the user should hear of.
     pub warnings: Vec<String>,
+    /// The end of its standard error, on a final report.
+    pub log: String,
 }
 
 /// How an attempt stands. The last three are final, and say that it has left its slot.
@@ -48,6 +98,8 @@ pub enum AttemptStatus {
     Running {
         /// How much is done, from 0 to 1.
         fraction: f32,
+        /// Whether it is a reduce that has a copy of all its input, and will fetch no more.
+        shuffled: bool,
     },
     /// It has written output, and waits for [`Order::Commit`] or [`Order::Kill`].
     CommitPending,
@@ -82,6 +134,10 @@ pub enum FailureKind {
 /// The JobTracker's reply.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Answer {
+    /// Whom it is for.
+    pub tracker: TrackerId,
+    /// The JobTracker's epoch.
+    pub epoch: u64,
     /// The number of the heartbeat that it answers.
     pub heartbeat: u64,
     /// How many orders came before the first one here.
@@ -99,10 +155,15 @@ pub enum Order {
     Kill(AttemptId),
     /// Commit an attempt's output.
     Commit(AttemptId),
-    /// Add these to the finished maps that the job's reducers read.
+    /// Add these to the finished maps that the job's reducers read. Entries may repeat, and a
+    /// later one for a split replaces an earlier one.
     MapsCompleted(JobId, Vec<MapCompletion>),
     /// Drop the job's files and map output.
     PurgeJob(JobId),
+    /// The tracker was given up. Kill all attempts, drop all jobs, and start again with a new id.
+    Reset,
+    /// The tracker has drained, and may exit.
+    Retire,
 }
 
 /// An attempt to start.
@@ -128,7 +189,7 @@ pub enum Work {
     Reduce,
 }
 
-/// A map that will not run again.
+/// A map that has finished.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MapCompletion {
     /// Its split's place in the input, which is its values' place at a reducer.

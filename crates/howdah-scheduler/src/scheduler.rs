@@ -9,6 +9,16 @@ use howdah_job::JobId;
 use crate::job::{Job, Outbox};
 use crate::{Action, Event, JobProgress};
 
+/// How a cluster's scheduler behaves.
+pub struct Config {
+    /// How long a tracker may be silent before it is given up.
+    pub tracker_expiry: Duration,
+    /// Which job gets a free slot.
+    pub policy: Box<dyn crate::Policy>,
+    /// Rises with each start of the JobTracker.
+    pub epoch: u64,
+}
+
 /// The state of a JobTracker.
 #[derive(Debug, Default)]
 pub struct Scheduler {
@@ -19,12 +29,32 @@ pub struct Scheduler {
 }
 
 impl Scheduler {
+    /// Starts a cluster's scheduler from its journal.
+    pub fn recover(
+        _config: Config,
+        _records: impl IntoIterator<Item = (JobId, crate::Record)>,
+        _now: Duration,
+    ) -> (Self, Vec<Action>) {
+        (Self::default(), Vec::new())
+    }
+
+    /// The trackers.
+    pub fn trackers(&self, _now: Duration) -> Vec<crate::TrackerStatus> {
+        Vec::new()
+    }
+
+    /// A job's counters so far.
+    pub fn counters(&self, _job: JobId) -> Option<howdah_job::Counters> {
+        None
+    }
+
     /// Takes in an event and returns what to do about it. `now` counts from any fixed moment.
     pub fn handle(&mut self, event: Event, now: Duration) -> Vec<Action> {
         match event {
             Event::Submit(spec) => {
                 self.jobs.entry(spec.id).or_insert_with(|| Job::submit(spec, now, &mut self.out));
             }
+            Event::Tick => {}
             Event::Kill(job) => self.update(job, Job::kill),
             Event::StepEnded(job, step, result) => {
                 self.update(job, |job, out| job.step_ended(step, result, now, out));

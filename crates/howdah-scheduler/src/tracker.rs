@@ -80,6 +80,8 @@ impl Trackers {
                 tracker.is_waiting = false;
                 self.idle.remove(&id);
                 let answer = Answer {
+                    tracker: id,
+                    epoch: 0,
                     heartbeat: tracker.last_heartbeat,
                     first_order: tracker.orders_received,
                     orders: tracker.unconfirmed.iter().cloned().collect(),
