@@ -31,6 +31,10 @@ Commands:
                 howdah examples wordcount books counts
   fs          List, read, copy and remove files, as `hadoop fs` does
                 howdah fs -cat 'hits/part-*'
+  job         List, follow and kill jobs, and show their counters and logs
+                howdah job list
+  jobtracker  Run a cluster's JobTracker; it writes the file that --cluster takes
+  tasktracker Run one of a cluster's workers
   jar         Hadoop's spelling of streaming and examples; the jar need not exist
                 howdah jar hadoop-streaming.jar -input logs -output sorted -mapper cat
   version     Name the release of Hadoop that Howdah follows; --version gives Howdah's own
@@ -42,6 +46,7 @@ Exit status: 0 for success, 1 if the job failed, 2 for bad usage.
 
 fn main() -> ExitCode {
     tasktracker::serve_if_child();
+    howdah_cluster::client::trackers_have_this_program();
     run().unwrap_or_else(|error| report_exit(Err::<(), _>(error)))
 }
 
@@ -63,7 +68,10 @@ fn run() -> Result<ExitCode> {
         word if word == "help" || asks_for_help(word) => print(HELP),
         "--config" => bail!(UsageError("--config is not supported: set HADOOP_CONF_DIR".into())),
         _ => {
-            let advice = match nearest(command, ["streaming", "examples", "version"]) {
+            let advice = match nearest(
+                command,
+                ["streaming", "examples", "job", "jobtracker", "tasktracker", "version"],
+            ) {
                 Some(name) => format!("did you mean {name}?"),
                 None => "`howdah --help` lists them".to_owned(),
             };

@@ -47,6 +47,11 @@ impl Properties {
         self.values.insert(current_name(name).to_owned(), value.into());
     }
 
+    /// As [`Properties::resolve`], for a list.
+    pub fn resolve_list(&mut self, name: &str, items: impl IntoIterator<Item = impl AsRef<str>>) {
+        self.resolve(name, join(items));
+    }
+
     /// Unsets a property, even if it is final.
     pub fn remove(&mut self, name: &str) {
         self.values.remove(current_name(name));
@@ -83,8 +88,7 @@ impl Properties {
 
     /// Sets a list. [`Properties::get_list`] gives back the items exactly, whatever they hold.
     pub fn set_list(&mut self, name: &str, items: impl IntoIterator<Item = impl AsRef<str>>) {
-        let items: Vec<String> = items.into_iter().map(|item| escape(item.as_ref())).collect();
-        self.set(name, items.join(","));
+        self.set(name, join(items));
     }
 
     /// Adds an item to the end of a list.
@@ -187,6 +191,10 @@ fn next_reference(text: &str, from: usize) -> Option<(std::ops::Range<usize>, &s
         (length > 0 && rest[length..].starts_with('}'))
             .then(|| (start..start + length + 3, &rest[..length]))
     })
+}
+
+fn join(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    items.into_iter().map(|item| escape(item.as_ref())).collect::<Vec<_>>().join(",")
 }
 
 fn escape(item: &str) -> String {

@@ -184,11 +184,14 @@ table! {
         "mapreduce.job.jar", was "mapred.jar";
         "tmpjars" as LIBJARS;
     }
-    Standing::NoEffect("the job runs on this machine") => {
+    Standing::NoEffect("--cluster says where the job runs") => {
         "mapreduce.framework.name", unless "local";
         "mapreduce.jobtracker.address" as JOB_TRACKER, was "mapred.job.tracker", unless "local";
+    }
+    Standing::NoEffect("a cluster has no queues, and goes by user and priority") => {
         "mapreduce.job.queuename", was "mapred.job.queue.name";
-        "mapreduce.reduce.shuffle.parallelcopies", was "mapred.reduce.parallel.copies";
+    }
+    Standing::NoEffect("Howdah does not write to HDFS") => {
         "dfs.blocksize", was "dfs.block.size";
         "dfs.replication";
     }
@@ -199,6 +202,7 @@ table! {
         "mapreduce.job.output.value.class", was "mapred.output.value.class";
     }
     Standing::NoEffect("Howdah always works this out itself") => {
+        "mapreduce.reduce.shuffle.parallelcopies", was "mapred.reduce.parallel.copies";
         "mapreduce.map.combine.minspills", was "min.num.spills.for.combine";
         "mapreduce.totalorderpartitioner.naturalorder", was "total.order.partitioner.natural.order";
         "mapreduce.input.fileinputformat.split.minsize.per.node", was "mapred.min.split.size.per.node";

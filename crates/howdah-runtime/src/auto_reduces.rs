@@ -9,7 +9,8 @@ use howdah_job::{Properties, Settings, property};
 const INPUT_BYTES_PER_REDUCE: u64 = 128 << 20;
 const MAX_AUTO_REDUCES: u64 = 1000;
 
-/// As [`Settings::parse`], but the number of reduces may be `auto`, which lists the input.
+/// As [`Settings::parse`], but the number of reduces may be `auto`, which lists the input, and
+/// `HOWDAH_CLUSTER` names the cluster if no property does.
 pub fn parse_settings(mut properties: Properties) -> Result<Settings> {
     let reduces = properties.get(property::REDUCES);
     if reduces.is_some_and(|text| text.trim().eq_ignore_ascii_case("auto")) {
@@ -17,7 +18,10 @@ pub fn parse_settings(mut properties: Properties) -> Result<Settings> {
         let bytes = input_bytes(&Settings::parse(properties.clone())?)?;
         properties.resolve(property::REDUCES, reduces_for(bytes).to_string());
     }
-    Settings::parse(properties)
+    let mut settings = Settings::parse(properties)?;
+    let from_environment = || std::env::var_os("HOWDAH_CLUSTER").filter(|file| !file.is_empty());
+    settings.cluster = settings.cluster.or_else(|| from_environment().map(Into::into));
+    Ok(settings)
 }
 
 fn input_bytes(settings: &Settings) -> Result<u64> {

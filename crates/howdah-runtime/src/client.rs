@@ -9,10 +9,10 @@ use anyhow::{Context, Result, bail};
 use howdah_job::JobId;
 use howdah_scheduler::{JobFailure, Notice, Step, TrackerId};
 
+use crate::history::Recorder;
 use crate::job_log::{Ending, JobLog};
 use crate::job_tracker::JobTracker;
-use crate::local_job::LocalJob;
-use crate::scratch::Scratch;
+use crate::local_job::{LocalJob, Plan};
 use crate::task_tracker::TaskTracker;
 use crate::transport::InProcess;
 use crate::{JobReport, JobRequest, log, signals};
@@ -25,31 +25,43 @@ const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 /// prints it. While the job runs, SIGINT, SIGTERM and SIGHUP kill the job and not the process.
 /// Jobs may run at once on several threads, and each then has the memory and slots of its settings.
 pub fn run_job(request: JobRequest) -> Result<JobReport> {
-    request.settings.warnings.iter().for_each(log::warn);
-    let job = LocalJob::plan(new_job_id(), request)?;
-    let (id, output) = (job.id, job.committer.output().clone());
-
+    let job = LocalJob::new(new_job_id(), Plan::new(request)?)?;
+    let (id, output, memory) = (job.id, job.plan.output.clone(), job.plan.memory);
     let job_tracker = Arc::new(JobTracker::new());
     let spec = job.spec();
-    let mut job_log = JobLog::begin(&spec, job.memory);
+    let mut recorder = Recorder::begin(&spec, &job.plan.settings.name, &output);
     let notices = job_tracker.submit(spec);
-
-    // Nothing is on disk yet, and from here on a signal leaves time to clean up.
-    let signal = Arc::new(OnceLock::new());
-    let _listening = signals::listen(id, {
-        let (job_tracker, setup, signal) = (job_tracker.clone(), job.setup.clone(), signal.clone());
-        move |name| {
-            signal.get_or_init(|| name);
+    let kill = {
+        let (job_tracker, setup) = (job_tracker.clone(), job.setup.clone());
+        move || {
             job_tracker.kill(id);
             setup.cancel();
+        }
+    };
+    recorder.on_kill_request(kill.clone());
+
+    // The job has written nothing yet, and from here on a signal leaves time to clean up.
+    let signal = Arc::new(OnceLock::new());
+    let _listening = signals::listen(id, {
+        let signal = signal.clone();
+        move |name| {
+            signal.get_or_init(|| name);
+            kill();
         }
     })
     .context("cannot listen for signals")?;
 
-    let ending = see_through(&job, &job_tracker, &notices, &mut job_log)
-        .inspect_err(|_| JobLog::failed())?;
-    let counters = job_log.end(ending, signal.get().copied(), &output)?;
-    Ok(JobReport { id, counters, output })
+    let (slots, mib) = (memory.slots, memory.task.bytes() >> 20);
+    let place = format_args!("slots: {slots}, memory for each slot: {mib} MiB");
+    let mut job_log = JobLog::begin(id, job.plan.splits.len(), job.plan.settings.reduces, place);
+    let ended = see_through(&job, &job_tracker, &notices, &mut job_log, &mut recorder)
+        .inspect_err(|_| JobLog::failed())
+        .and_then(|ending| {
+            recorder.note(&ending);
+            job_log.end(ending, signal.get().copied(), &output)
+        });
+    recorder.end(ended.as_ref().err());
+    Ok(JobReport { id, counters: ended?, output })
 }
 
 /// Serves the job until it ends, then frees its slots and its scratch folder.
@@ -58,12 +70,13 @@ fn see_through(
     job_tracker: &Arc<JobTracker>,
     notices: &Receiver<Notice>,
     job_log: &mut JobLog,
+    recorder: &mut Recorder,
 ) -> Result<Ending> {
-    let local_dir = job.settings.resources.local_dir.as_deref();
-    let scratch = Scratch::create(local_dir, job.id, job.committer.staging().as_local())?;
+    let scratch = job.scratch()?;
     let transport = Box::new(InProcess(job_tracker.clone()));
-    let task_tracker = TaskTracker::start(TrackerId(0), job.memory, transport, job.runner.clone())
-        .context("cannot start a thread for each slot; lower --slots")?;
+    let task_tracker =
+        TaskTracker::start(TrackerId(0), job.plan.memory, transport, job.runner.clone())
+            .context("cannot start a thread for each slot; lower --slots")?;
 
     let mut step_error = None;
     let mut next_progress = Instant::now() + PROGRESS_INTERVAL;
@@ -77,14 +90,20 @@ fn see_through(
             }
             Ok(Notice::Warning(warning)) => log::warn(warning),
             Ok(Notice::AttemptFailed(failed)) => JobLog::attempt_failed(&failed),
+            Ok(Notice::AttemptEnded(attempt)) => recorder.attempt(attempt),
+            // The only tracker is never lost.
+            Ok(Notice::Discard(_)) => {}
             Ok(Notice::Ended { elapsed, counters, mut outcome }) => {
                 if let Err(JobFailure::Task(failed)) = &mut outcome {
-                    job.locate(failed);
+                    job.plan.locate(failed);
                 }
                 return Ok(Ending { elapsed, counters: *counters, outcome, step_error });
             }
             Err(_) => {
-                job_tracker.progress(job.id).into_iter().for_each(|now| job_log.progress(now));
+                if let Some(progress) = job_tracker.progress(job.id) {
+                    job_log.progress(progress);
+                    recorder.progress(progress);
+                }
                 next_progress = Instant::now() + PROGRESS_INTERVAL;
             }
         }

@@ -1,38 +1,40 @@
 //! What the user is told of a job. Clients such as mrjob and Luigi parse these lines.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use anyhow::{Error, Result, anyhow};
 use howdah_fs::Location;
-use howdah_job::{Counters, JobId, MemoryPlan, UsageError};
-use howdah_scheduler::{FailedAttempt, FailureKind, JobFailure, JobProgress, JobSpec};
+use howdah_job::{Counters, JobId, UsageError};
+use howdah_scheduler::{FailedAttempt, FailureKind, JobFailure, JobProgress};
 
 use crate::log;
 
 /// How a job ended.
-pub(crate) struct Ending {
+pub struct Ending {
+    /// The time since it was submitted.
     pub elapsed: Duration,
+    /// Its counters.
     pub counters: Counters,
+    /// Whether its output was published.
     pub outcome: Result<(), JobFailure>,
     /// The error behind [`JobFailure::Step`], with its types intact.
     pub step_error: Option<Error>,
 }
 
-pub(crate) struct JobLog {
+/// The log of one job.
+pub struct JobLog {
     job: JobId,
     has_reduces: bool,
     shown_percents: Option<[u32; 2]>,
 }
 
 impl JobLog {
-    pub fn begin(spec: &JobSpec, memory: MemoryPlan) -> Self {
-        let (maps, reduces, slots) = (spec.split_bytes.len(), spec.reduces, memory.slots);
-        log::info(format_args!(
-            "maps: {maps}, reduces: {reduces}, slots: {slots}, memory for each slot: {} MiB",
-            memory.task.bytes() >> 20
-        ));
-        log::info(format_args!("Running job: {}", spec.id));
-        Self { job: spec.id, has_reduces: reduces > 0, shown_percents: None }
+    /// Opens the log. `place` says with what the job runs.
+    pub fn begin(job: JobId, maps: usize, reduces: u32, place: impl Display) -> Self {
+        log::info(format_args!("maps: {maps}, reduces: {reduces}, {place}"));
+        log::info(format_args!("Running job: {job}"));
+        Self { job, has_reduces: reduces > 0, shown_percents: None }
     }
 
     /// Shows the progress if it has changed.
@@ -44,6 +46,7 @@ impl JobLog {
         }
     }
 
+    /// Shows why an attempt failed.
     pub fn attempt_failed(failed: &FailedAttempt) {
         let FailedAttempt { attempt, failure, .. } = failed;
         log::info(format_args!("Task Id : {attempt}, Status : FAILED\nError: {}", failure.cause));

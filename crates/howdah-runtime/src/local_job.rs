@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use howdah_format::Split;
-use howdah_fs::FileSystems;
+use howdah_fs::{FileSystems, Location};
 use howdah_job::{JobId, MemoryPlan, Progress, Settings};
 use howdah_scheduler::{FailedAttempt, JobSpec, Step, Work};
 use howdah_task::{
@@ -13,29 +13,33 @@ use howdah_task::{
 };
 
 use crate::runner::ThreadRunner;
-use crate::{JobRequest, machine, overwrite};
+use crate::scratch::Scratch;
+use crate::{JobRequest, history, log, machine, overwrite};
 
-pub(crate) struct LocalJob {
-    pub id: JobId,
+/// A job that has passed every check and has written nothing, wherever it is to run.
+pub struct Plan {
+    /// Its settings.
     pub settings: Arc<Settings>,
-    pub committer: Committer,
-    pub memory: MemoryPlan,
-    /// Cancelling this stops the setup step.
-    pub setup: Progress,
-    /// Filled by the setup step.
-    pub runner: Arc<OnceLock<Arc<ThreadRunner>>>,
+    /// Its output folder.
+    pub output: Location,
+    /// Its splits, in input order.
+    pub splits: Arc<[Split]>,
+    /// The side files that its author gave it.
+    pub side_files: Vec<SideFile>,
+    pub(crate) memory: MemoryPlan,
     program: Arc<dyn Program>,
     file_systems: FileSystems,
-    side_files: Vec<SideFile>,
-    splits: Arc<[Split]>,
 }
 
-impl LocalJob {
-    /// Checks all that can be checked without writing anything, and cuts the input into splits.
-    pub fn plan(id: JobId, request: JobRequest) -> Result<Self> {
+impl Plan {
+    /// Logs the settings' warnings, checks all that can be checked without writing anything, and
+    /// cuts the input into splits.
+    pub fn new(request: JobRequest) -> Result<Self> {
         let JobRequest { settings, program, side_files } = request;
+        settings.warnings.iter().for_each(log::warn);
         let file_systems = FileSystems::new(&settings);
-        let committer = Committer::new(&settings, &file_systems, id)?;
+        // The id only names the staging folder, which no check looks at.
+        let committer = Committer::new(&settings, &file_systems, JobId { tracker: 0, number: 0 })?;
         committer.check_output()?;
         Localized::check(&settings, &file_systems)?;
         let splits = program.input_format().splits(&settings, &file_systems)?;
@@ -44,65 +48,118 @@ impl LocalJob {
         }
         let width = splits.len().max(settings.reduces as usize);
         Ok(Self {
-            id,
             memory: machine::plan(&settings.resources, width)?,
             settings: Arc::new(settings),
-            committer,
-            setup: Progress::default(),
-            runner: Arc::default(),
+            output: committer.output().clone(),
+            splits: splits.into(),
+            side_files,
             program,
             file_systems,
-            side_files,
-            splits: splits.into(),
         })
-    }
-
-    pub fn spec(&self) -> JobSpec {
-        let scheduling = &self.settings.scheduling;
-        JobSpec {
-            id: self.id,
-            split_bytes: self.splits.iter().map(Split::len).collect(),
-            reduces: self.settings.reduces,
-            map_limits: scheduling.map,
-            reduce_limits: scheduling.reduce,
-            timeout: scheduling.timeout,
-        }
-    }
-
-    pub fn perform(&self, step: Step, scratch: &Path) -> Result<()> {
-        match step {
-            Step::SetUp => self.set_up(scratch),
-            Step::Commit => self.committer.commit_job(&self.side_files),
-            Step::Abort => self.committer.abort_job(),
-        }
     }
 
     /// Adds the input file to the failure of a map that was stopped before it could name it.
     pub fn locate(&self, failed: &mut FailedAttempt) {
         if let Work::Map { input_order } = failed.work
-            && let Some(range) = self.splits[input_order as usize].file_range()
+            && let Some(range) = self.splits.get(input_order as usize).and_then(Split::file_range)
             && !failed.failure.cause.contains(&range.file.to_string())
         {
             failed.failure.cause.insert_str(0, &format!("in {}: ", range.file));
         }
     }
 
-    fn set_up(&self, scratch: &Path) -> Result<()> {
-        self.committer.setup_job()?;
+    /// Gathers the shipped files and makes the side files of a job that will run elsewhere, and
+    /// lends them to `take`. Afterwards nothing of the job is left on disk.
+    pub fn prepare_for_cluster<T>(
+        &self,
+        id: JobId,
+        progress: &Progress,
+        take: impl FnOnce(&JobContext, &Path) -> Result<T>,
+    ) -> Result<T> {
+        let committer = self.committer(id)?;
+        let scratch = self.scratch(id, &committer)?;
+        // Only the sampling run needs a place for output.
+        let samples = needs_cut_points(&self.settings);
+        let set_up = if samples { committer.setup_job() } else { Ok(()) };
+        let job = set_up.and_then(|()| self.context(id, &committer, scratch.path(), progress));
+        let cleared = if samples { committer.abort_job() } else { Ok(()) };
+        let job = job?;
+        cleared?;
+        take(&job, scratch.path())
+    }
+
+    fn committer(&self, id: JobId) -> Result<Committer> {
+        Committer::new(&self.settings, &self.file_systems, id)
+    }
+
+    fn scratch(&self, id: JobId, committer: &Committer) -> Result<Scratch> {
+        let local_dir = self.settings.resources.local_dir.as_deref();
+        Scratch::create(local_dir, id, committer.staging().as_local())
+    }
+
+    /// Copies the shipped files to `scratch`, and finds the cut points if the job needs them.
+    fn context(
+        &self,
+        id: JobId,
+        committer: &Committer,
+        scratch: &Path,
+        progress: &Progress,
+    ) -> Result<JobContext> {
         let mut job = JobContext {
             settings: self.settings.clone(),
             file_systems: self.file_systems.clone(),
             side_files: self.side_files.clone(),
-            committer: self.committer.clone(),
+            committer: committer.clone(),
             localized: Localized::fetch(&self.settings, &self.file_systems, scratch)?,
         };
-        let (program, splits) = (self.program.clone(), self.splits.clone());
         if needs_cut_points(&self.settings) {
             let memory = self.memory.task;
-            let cuts = sample_cut_points(&program, &job, self.id, &splits, memory, &self.setup)?;
+            let cuts = sample_cut_points(&self.program, &job, id, &self.splits, memory, progress)?;
             job.side_files.push(cuts);
         }
-        self.runner.get_or_init(|| Arc::new(ThreadRunner { program, job: Arc::new(job), splits }));
+        Ok(job)
+    }
+}
+
+/// A planned job that runs on this machine.
+pub(crate) struct LocalJob {
+    pub id: JobId,
+    pub plan: Plan,
+    /// Cancelling this stops the setup step.
+    pub setup: Progress,
+    /// Filled by the setup step.
+    pub runner: Arc<OnceLock<Arc<ThreadRunner>>>,
+    committer: Committer,
+}
+
+impl LocalJob {
+    pub fn new(id: JobId, plan: Plan) -> Result<Self> {
+        let committer = plan.committer(id)?;
+        Ok(Self { id, plan, setup: Progress::default(), runner: Arc::default(), committer })
+    }
+
+    pub fn spec(&self) -> JobSpec {
+        let split_bytes = self.plan.splits.iter().map(Split::len).collect();
+        JobSpec::new(self.id, &self.plan.settings, history::user(), split_bytes, Vec::new())
+    }
+
+    pub fn scratch(&self) -> Result<Scratch> {
+        self.plan.scratch(self.id, &self.committer)
+    }
+
+    pub fn perform(&self, step: Step, scratch: &Path) -> Result<()> {
+        match step {
+            Step::SetUp => self.set_up(scratch),
+            Step::Commit => self.committer.commit_job(&self.plan.side_files),
+            Step::Abort => self.committer.abort_job(),
+        }
+    }
+
+    fn set_up(&self, scratch: &Path) -> Result<()> {
+        self.committer.setup_job()?;
+        let job = Arc::new(self.plan.context(self.id, &self.committer, scratch, &self.setup)?);
+        let (program, splits) = (self.plan.program.clone(), self.plan.splits.clone());
+        self.runner.get_or_init(|| Arc::new(ThreadRunner { program, job, splits }));
         Ok(())
     }
 }

@@ -7,15 +7,18 @@ use std::process::ExitCode;
 use anyhow::{Error, Result};
 use howdah_job::UsageError;
 
-pub(crate) fn info(message: impl Display) {
+/// Logs a fact.
+pub fn info(message: impl Display) {
     record("INFO", message);
 }
 
-pub(crate) fn warn(message: impl Display) {
+/// Logs something that may be a mistake.
+pub fn warn(message: impl Display) {
     record("WARN", message);
 }
 
-pub(crate) fn error(message: impl Display) {
+/// Logs a failure.
+pub fn error(message: impl Display) {
     record("ERROR", message);
 }
 
@@ -30,7 +33,8 @@ fn write(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
 }
 
-pub(crate) fn is_usage(error: &Error) -> bool {
+/// Whether the error is a mistake in a command or a setting.
+pub fn is_usage(error: &Error) -> bool {
     // A context is found only by downcasting, and another error's source only along the chain.
     error.is::<UsageError>() || error.chain().any(|cause| cause.is::<UsageError>())
 }

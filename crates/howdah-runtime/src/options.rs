@@ -8,7 +8,7 @@ use howdah_job::{Properties, UsageError, property};
 
 use crate::conf;
 
-/// Hadoop's generic options, and `--memory`, `--slots`, `--total-order` and `--overwrite`.
+/// Hadoop's generic options, and Howdah's own, such as `--memory` and `--cluster`.
 #[derive(Default)]
 pub struct GenericOptions {
     from_files: Properties,
@@ -25,6 +25,7 @@ Options for every job:
   -conf FILE        Read properties from Hadoop's XML; they beat HADOOP_CONF_DIR's, and -D beats both
   -files A,B#NAME   Put files in each task's working folder
   -archives A,B     Unpack archives there, each into a folder of its name or #NAME
+  --cluster FILE    Run on the cluster that wrote this file (default: $HOWDAH_CLUSTER, else here)
   --memory SIZE     The most memory that the engine uses, such as 512M or 4G
   --slots N         How many tasks run at once (default: one for each core)
   --total-order     Make the parts sorted end to end
@@ -32,8 +33,17 @@ Options for every job:
 ";
 
     /// The options' names, for suggesting one in place of a misspelt one.
-    pub const NAMES: &[&str] =
-        &["conf", "files", "archives", "libjars", "memory", "slots", "total-order", "overwrite"];
+    pub const NAMES: &[&str] = &[
+        "conf",
+        "files",
+        "archives",
+        "libjars",
+        "cluster",
+        "memory",
+        "slots",
+        "total-order",
+        "overwrite",
+    ];
 
     /// Takes the options out of `args`, wherever they stand before a `--`, and returns the
     /// properties that they set and the other arguments. Each may have one dash or two.
@@ -97,6 +107,7 @@ Options for every job:
             "libjars" => self.add_items(property::LIBJARS, &value()?),
             "fs" => self.from_flags.set(property::DEFAULT_FS, value()?),
             "jt" => self.from_flags.set(property::JOB_TRACKER, value()?),
+            "cluster" => self.from_flags.set(property::CLUSTER, value()?),
             "memory" => self.from_flags.set(property::MEMORY, value()?),
             "slots" => self.from_flags.set(property::SLOTS, value()?),
             "total-order" => self.from_flags.set(property::TOTAL_ORDER, joined.unwrap_or("true")),

@@ -27,10 +27,10 @@ static LISTENERS: Mutex<Listeners> =
     Mutex::new(Listeners { by_job: BTreeMap::new(), is_idle: None });
 
 /// Keeps a job's listener in place until it is dropped.
-pub(crate) struct Listening(JobId);
+pub struct Listening(JobId);
 
 /// Has `listener` called, on another thread, with the name of each signal.
-pub(crate) fn listen(
+pub fn listen(
     job: JobId,
     listener: impl Fn(&'static str) + Send + 'static,
 ) -> io::Result<Listening> {

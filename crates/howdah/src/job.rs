@@ -18,7 +18,7 @@ use crate::program::TypedProgram;
 use crate::writable::kinds;
 use crate::{
     Collector, Config, InputFormat, Mapper, OutputFormat, Partitioner, Records, Reducer, Report,
-    Settings, Split, Task, Writable, exit_code, usage_error,
+    Settings, Split, Task, Writable, cluster, exit_code, usage_error,
 };
 
 /// Makes an attempt's own copy of a part of the job.
@@ -28,7 +28,7 @@ type Start<T> = Arc<dyn Fn(&Task) -> Result<T> + Send + Sync>;
 #[derive(Clone)]
 #[must_use = "a job does nothing until it is run"]
 pub struct Job<M> {
-    name: String,
+    pub(crate) name: String,
     pub(crate) mapper: M,
     pub(crate) combiner: Option<Arc<dyn AnyReducer>>,
     pub(crate) fold: Option<Arc<dyn howdah_sort::Fold>>,
@@ -137,15 +137,31 @@ impl<M: Mapper> Job<M> {
     }
 
     /// Runs the job to its end, logging to standard error. A job that fails leaves no output.
+    ///
+    /// To run on a cluster, the job must have been [served](Self::serve).
     pub fn run(&self, settings: &Settings) -> Result<Report> {
+        cluster::refuse_in_child()?;
         let config = settings.named(&self.name).config()?;
         let (program, engine_settings) = TypedProgram::new(self.clone(), config)?;
         let (program, side_files) = (Arc::new(program), settings.side_files.clone());
-        run_job(JobRequest { settings: engine_settings, program, side_files }).map(Report)
+        let request = JobRequest { settings: engine_settings, program, side_files };
+        let is_local = request.settings.cluster.is_none();
+        if is_local { run_job(request) } else { cluster::run(self, request) }.map(Report)
     }
 
-    /// Runs the job as the command line says: `[generic options] <in>... <out>`.
+    /// Lets a cluster run the job. Call it first thing in `main`, for each job of the program.
+    ///
+    /// Trackers start the program, without its arguments, to run tasks. In a process started for a
+    /// job of this name, the call runs them and never returns. Anywhere else it returns at once.
+    /// So the job must be the same on every start: give it its data through [`Settings`].
+    pub fn serve(&self) {
+        cluster::serve(self);
+    }
+
+    /// Runs the job as the command line says: `[generic options] <in>... <out>`. It
+    /// [serves](Self::serve) the job too.
     pub fn main(&self) -> ExitCode {
+        self.serve();
         exit_code(self.run_command_line())
     }
 

@@ -7,6 +7,8 @@
 #![doc = include_str!("../examples/wordcount.rs")]
 //! ```
 
+#[cfg_attr(not(feature = "cluster"), path = "no_cluster.rs")]
+mod cluster;
 mod collector;
 mod combiner;
 mod config;

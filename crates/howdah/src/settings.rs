@@ -28,7 +28,7 @@ impl Settings {
     }
 
     /// Takes the generic options (`-D`, `-conf`, `-files`, `-archives`, `--memory`, `--slots`,
-    /// `--total-order`) out of `args`, and gives back the other arguments.
+    /// `--total-order`, `--cluster`) out of `args`, and gives back the other arguments.
     pub fn from_args(
         args: impl IntoIterator<Item = impl Into<OsString>>,
     ) -> Result<(Self, Vec<String>)> {
@@ -72,6 +72,13 @@ impl Settings {
     /// Sets how many tasks run at once, as `--slots` does.
     pub fn slots(self, count: usize) -> Self {
         self.set(property::SLOTS, count)
+    }
+
+    /// Runs on the cluster that wrote `file`, as `--cluster` does. Without this, `HOWDAH_CLUSTER`
+    /// can name one.
+    pub fn cluster(mut self, file: impl AsRef<Path>) -> Self {
+        let file = self.text(file.as_ref());
+        self.set(property::CLUSTER, file)
     }
 
     /// Makes the parts sorted end to end, as `--total-order` does.

@@ -1,34 +1,63 @@
 //! Counts the matches of a regular expression in one job, and ranks them in another.
 
 use std::cmp::Reverse;
+use std::path::Path;
 
 use anyhow::Context as _;
 use howdah::{Context, Job, Mapper, Report, Result, Settings, usage_error};
 use regex::bytes::{CaptureLocations, Regex};
+use tempfile::TempDir;
 
 use super::{INPUT_FORMAT, OUTPUT_FORMAT, java_regex};
+
+/// Side files, since a property can be neither empty nor free of `${..}`.
+const PATTERN: &str = "pattern";
+const GROUP: &str = "group";
+
+pub(super) fn search() -> Job<impl Mapper> {
+    Job::new("grep-search", Search(None)).fold(|total, count| *total += count)
+}
+
+pub(super) fn rank() -> Job<impl Mapper> {
+    Job::new("grep-sort", Swap).sort_by(|&count| Reverse(count))
+}
 
 pub(super) fn run(
     settings: Settings,
     [input, output, pattern]: &[String; 3],
     group: Option<&String>,
 ) -> Result<Report> {
-    let matches = Matches::new(pattern, group.map_or("0", String::as_str))?;
+    let group = group.map_or("0", String::as_str);
+    Matches::new(pattern, group)?;
     let reducers = settings.clone().input(input).output(output).config()?.reducers();
-    let temporary =
-        tempfile::TempDir::with_prefix("grep-temp-").context("cannot make a temporary folder")?;
-    let counts = temporary.path().join("counts");
+    let (_temporary, folder) = temporary_beside(output)?;
+    let counts = format!("{folder}/counts");
 
-    let search = settings.clone().input(input).output(&counts).reducers(reducers.max(1));
-    Job::new("grep-search", matches)
-        .fold(|total, count| *total += count)
-        .run(&search.set(OUTPUT_FORMAT, "SequenceFileOutputFormat"))?;
+    let first = settings.clone().input(input).output(&counts).reducers(reducers.max(1));
+    let first = first.side_file(PATTERN, pattern.as_str()).side_file(GROUP, group);
+    search().run(&first.set(OUTPUT_FORMAT, "SequenceFileOutputFormat"))?;
 
-    let rank = settings.input(&counts).output(output).reducers(1);
-    Job::new("grep-sort", Swap)
-        .sort_by(|&count| Reverse(count))
-        .run(&rank.set(INPUT_FORMAT, "SequenceFileInputFormat"))
+    let escaped = |c| "*?[]{}\\".contains(c).then_some('\\').into_iter().chain([c]);
+    let second = settings.input(counts.chars().flat_map(escaped).collect::<String>());
+    rank().run(&second.output(output).reducers(1).set(INPUT_FORMAT, "SequenceFileInputFormat"))
 }
+
+/// A hidden folder where all of a cluster's machines can reach it, and its name as `output` would
+/// spell it.
+fn temporary_beside(output: &str) -> Result<(TempDir, String)> {
+    let schemes = ["file://localhost/", "file:/"];
+    let in_uri = schemes.iter().find_map(|scheme| output.strip_prefix(scheme));
+    let path = in_uri.map_or_else(|| Path::new(".").join(output), |rest| Path::new("/").join(rest));
+    let parent = path.ancestors().skip(1).find(|folder| folder.is_dir()).unwrap_or(&path);
+    let folder = TempDir::with_prefix_in(".grep-temp-", parent)
+        .with_context(|| format!("cannot make a temporary folder beside {output}"))?;
+    let name = parent.join(folder.path().file_name().unwrap_or_default());
+    Ok((folder, format!("{}{}", in_uri.map_or("", |_| "file://"), name.display())))
+}
+
+/// Holds the pattern once an attempt has begun.
+#[derive(Clone)]
+struct Search(Option<Matches>);
 
 #[derive(Clone)]
 struct Matches {
@@ -48,18 +77,26 @@ impl Matches {
     }
 }
 
-impl Mapper for Matches {
+impl Mapper for Search {
     type InKey = ();
     type InValue = [u8];
     type Key = [u8];
     type Value = i64;
 
+    fn setup(&mut self, context: &mut Context<[u8], i64>) -> Result<()> {
+        let text = |name| Ok::<_, howdah::Error>(str::from_utf8(context.task().side_file(name)?)?);
+        self.0 = Some(Matches::new(text(PATTERN)?, text(GROUP)?)?);
+        Ok(())
+    }
+
     fn map(&mut self, _: &(), line: &[u8], context: &mut Context<[u8], i64>) -> Result<()> {
+        let Matches { regex, group, found } =
+            self.0.as_mut().context("the pattern is not set up")?;
         // Unlike the crate's iterators, Java finds an empty match at the end of a longer one.
         let mut from = 0;
         while from <= line.len() {
-            let Some(all) = self.regex.captures_read_at(&mut self.found, line, from) else { break };
-            if let Some((start, end)) = self.found.get(self.group) {
+            let Some(all) = regex.captures_read_at(found, line, from) else { break };
+            if let Some((start, end)) = found.get(*group) {
                 context.write(&line[start..end], &1)?;
             }
             from = if all.is_empty() { next_character(line, all.end()) } else { all.end() };

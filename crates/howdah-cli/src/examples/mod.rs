@@ -92,8 +92,21 @@ const EXAMPLES: [Example; 7] = [
     },
 ];
 
+/// Serves each example's jobs, so that a cluster can run them.
+pub fn serve() {
+    grep::search().serve();
+    grep::rank().serve();
+    secondarysort::job().serve();
+    sort::serve();
+    teragen::job().serve();
+    terasort::job().serve();
+    teravalidate::job().serve();
+    wordcount::job().serve();
+}
+
 /// Runs the example that `args` start with.
 pub fn run(args: Vec<String>) -> ExitCode {
+    serve();
     let mut args = args.into_iter();
     let name = args.next();
     if matches!(name.as_deref(), Some("-h" | "-help" | "--help")) {

@@ -8,13 +8,15 @@ const RULE: &str = "------------------------------------------------";
 
 type Pair = (i32, i32);
 
-pub(super) fn run(settings: Settings) -> Result<Report> {
-    let separator = settings.config()?.get(SEPARATOR)?.unwrap_or_else(|| "\t".to_owned());
+pub(super) fn job() -> Job<impl Mapper> {
     Job::new("secondary sort", Parse)
         .group_by(|pair| pair.0, |pair| pair.1)
         .partition_by(|pair, _, reducers| pair.0.wrapping_mul(127).unsigned_abs() % reducers)
-        .reducer(List { separator })
-        .run(&settings)
+        .reducer(List { separator: "\t".to_owned() })
+}
+
+pub(super) fn run(settings: Settings) -> Result<Report> {
+    job().run(&settings)
 }
 
 #[derive(Clone)]
@@ -50,6 +52,13 @@ impl Reducer for List {
     type InValue = i32;
     type Key = str;
     type Value = ();
+
+    fn setup(&mut self, context: &mut Context<str, ()>) -> Result<()> {
+        if let Some(separator) = context.task().config().get(SEPARATOR)? {
+            self.separator = separator;
+        }
+        Ok(())
+    }
 
     fn reduce(
         &mut self,

@@ -9,24 +9,49 @@ use super::{INPUT_FORMAT, OUTPUT_FORMAT};
 
 const DEFAULT_CLASS: &str = "BytesWritable";
 
-/// Evaluates `$body` with `$type` standing for the Rust type of a Writable class.
-macro_rules! with_type {
-    ($class:expr, $type:ident => $body:expr) => {
-        with_type!(
-            $class, $type, $body;
+/// Evaluates `$body` for each Writable class, with `$name` as its name and `$type` as its type.
+macro_rules! for_each_class {
+    ($name:ident, $type:ident => $body:expr) => {
+        for_each_class!(
+            $name, $type, $body;
             "BytesWritable" howdah::Bytes, "Text" [u8], "IntWritable" i32, "LongWritable" i64,
             "DoubleWritable" f64, "NullWritable" ()
         )
     };
-    ($class:expr, $type:ident, $body:expr; $($name:literal $rust:ty),*) => {
-        match $class.trim_start_matches("org.apache.hadoop.io.") {
-            $($name => {
-                type $type = $rust;
-                $body
-            })*
-            other => Err(unknown_class(other, &[$($name),*])),
-        }
+    ($name:ident, $type:ident, $body:expr; $($class:literal $rust:ty),*) => {
+        [$({
+            type $type = $rust;
+            let $name = $class;
+            ($name, $body)
+        }),*]
     };
+}
+
+/// The job for one pair of classes.
+trait Sorter {
+    fn serve(&self);
+    fn run(&self, settings: &Settings) -> Result<Report>;
+}
+
+impl<M: Mapper> Sorter for Job<M> {
+    fn serve(&self) {
+        Job::serve(self);
+    }
+
+    fn run(&self, settings: &Settings) -> Result<Report> {
+        Job::run(self, settings)
+    }
+}
+
+type ByClass<T> = [(&'static str, T); 6];
+
+/// By the key's class, then the value's.
+fn sorters() -> ByClass<ByClass<Box<dyn Sorter>>> {
+    for_each_class!(key, Key => for_each_class!(value, Value => sorter::<Key, Value>(key, value)))
+}
+
+pub(super) fn serve() {
+    sorters().iter().flat_map(|(_, by_value)| by_value).for_each(|(_, sorter)| sorter.serve());
 }
 
 /// Gives `None` if the operands do not fit.
@@ -59,11 +84,18 @@ pub(super) fn run(settings: Settings, operands: &[String]) -> Option<Result<Repo
     }
     let [input, output] = paths.as_array()?;
     let settings = settings.input(input).output(output);
-    Some(with_type!(key, Key => with_type!(value, Value => sort::<Key, Value>(&settings))))
+    Some(pick(sorters(), key).and_then(|by_value| pick(by_value, value)?.run(&settings)))
 }
 
-fn sort<K: Writable + ?Sized, V: Writable + ?Sized>(settings: &Settings) -> Result<Report> {
-    Job::new("sorter", Identity::<K, V>(PhantomData)).run(settings)
+fn sorter<K: Writable + ?Sized, V: Writable + ?Sized>(key: &str, value: &str) -> Box<dyn Sorter> {
+    Box::new(Job::new(format!("sorter of {key} and {value}"), Identity::<K, V>(PhantomData)))
+}
+
+fn pick<T>(choices: ByClass<T>, class: &str) -> Result<T> {
+    let class = class.trim_start_matches("org.apache.hadoop.io.");
+    let known = choices.each_ref().map(|&(name, _)| name);
+    let found = choices.into_iter().find(|&(name, _)| name == class);
+    found.map(|(_, choice)| choice).ok_or_else(|| unknown_class(class, &known))
 }
 
 fn unknown_class(class: &str, known: &[&str]) -> howdah::Error {

@@ -15,12 +15,15 @@ const MAPS: &str = "mapreduce.job.maps";
 const MAX_MAPS: u64 = 1_000_000;
 const COUNTERS: &str = "org.apache.hadoop.examples.terasort.TeraGen$Counters";
 
+pub(super) fn job() -> Job<impl Mapper> {
+    Job::new("TeraGen", Generator::default()).input_format(RowNumbers).output_format(Rows)
+}
+
 pub(super) fn run(rows: &str, settings: Settings) -> Result<Report> {
     let rows = parse_rows(rows).ok_or_else(|| {
         usage_error(format!("{rows:?} is not a number of rows, such as 1000, 5k, 10m, 1b or 1t"))
     })?;
-    let job = Job::new("TeraGen", Generator::default());
-    job.input_format(RowNumbers).output_format(Rows).run(&settings.set(ROWS, rows).reducers(0))
+    job().run(&settings.set(ROWS, rows).reducers(0))
 }
 
 fn parse_rows(text: &str) -> Option<u64> {

@@ -12,15 +12,20 @@ const SAMPLE_SPLITS: &str = "mapreduce.terasort.num.partitions";
 const PARTITION_FILE: &str = "_partition.lst";
 const KEY_BYTES: usize = size_of::<Key>();
 
+pub(super) fn job() -> Job<Identity> {
+    let job = Job::new("TeraSort", Identity).partitioner(ByRange::default());
+    job.input_format(Rows).output_format(Rows)
+}
+
 pub(super) fn run(mut settings: Settings) -> Result<Report> {
-    let job = Job::new("TeraSort", Identity).input_format(Rows).output_format(Rows);
+    let job = job();
     let config = settings.config()?;
     if !is_simple(&config)? {
         let cuts = cut_points(sample(&job, &config)?, config.reducers())?;
         let entries = cuts.into_iter().flat_map(|key| [KEY_BYTES as u8].into_iter().chain(key));
         settings = settings.published_side_file(PARTITION_FILE, entries.collect::<Vec<u8>>());
     }
-    job.partitioner(ByRange::default()).run(&settings)
+    job.run(&settings)
 }
 
 fn is_simple(config: &Config) -> Result<bool> {
@@ -60,7 +65,7 @@ fn cut_points(mut keys: Vec<Key>, reducers: u32) -> Result<Vec<Key>> {
 }
 
 #[derive(Clone)]
-struct Identity;
+pub(super) struct Identity;
 
 impl Mapper for Identity {
     type InKey = Key;

@@ -4,10 +4,13 @@ use howdah::{Context, Job, Mapper, Reducer, Report, Result, Settings, Values, Wr
 
 use super::tera_format::{Key, Rows, Value, crc};
 
+pub(super) fn job() -> Job<impl Mapper> {
+    Job::new("TeraValidate", CheckFile::default()).reducer(CheckEnds::default()).input_format(Rows)
+}
+
 pub(super) fn run(settings: Settings) -> Result<Report> {
     let whole_files = settings.set("mapreduce.input.fileinputformat.split.minsize", i64::MAX);
-    let job = Job::new("TeraValidate", CheckFile::default()).reducer(CheckEnds::default());
-    job.input_format(Rows).run(&whole_files.reducers(1))
+    job().run(&whole_files.reducers(1))
 }
 
 #[derive(Clone, Writable)]

@@ -20,6 +20,10 @@ impl Mapper for Words {
     }
 }
 
+pub(super) fn job() -> Job<impl Mapper> {
+    Job::new("word count", Words).fold(|total, count| *total += count)
+}
+
 pub(super) fn run(settings: Settings) -> Result<Report> {
-    Job::new("word count", Words).fold(|total, count| *total += count).run(&settings)
+    job().run(&settings)
 }

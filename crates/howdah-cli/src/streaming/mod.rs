@@ -9,6 +9,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use howdah_cluster::client;
 use howdah_job::{InputFormatClass, UsageError, property};
 use howdah_runtime::{GenericOptions, JobRequest, parse_settings, run_job};
 use howdah_task::StreamingProgram;
@@ -45,6 +46,7 @@ Options take one dash or two, in any order.
                         TotalOrderPartitioner
   -io MODE              text (the default), keyonlytext, rawbytes or typedbytes
   -lazyOutput           Write no part for a task that has no records
+  -background           Submit the job to a cluster, and do not wait for it
 
 Keys and fields:
   --key-fields N        The first N fields of a mapper's line are the key (default: 1, or as many
@@ -67,6 +69,7 @@ pub fn run(args: &[String]) -> Result<ExitCode> {
     if options.ask_for_help() {
         return print(&format!("{HELP}{}", GenericOptions::HELP));
     }
+    let in_background = options.ask_for_background();
     let warnings = options.apply(&mut properties)?;
     shipping::ship_named_files(&mut properties)?;
 
@@ -81,12 +84,25 @@ pub fn run(args: &[String]) -> Result<ExitCode> {
             property::MAPS
         ));
     }
+    ensure!(
+        !in_background || settings.cluster.is_some(),
+        UsageError(
+            "-background is not supported without --cluster: the job runs in this process; \
+             end the command with &"
+                .to_owned()
+        )
+    );
     let missing =
         |option| UsageError(format!("give {option}; `howdah streaming --help` has an example"));
     ensure!(!settings.input.paths.is_empty(), missing("-input PATH"));
     ensure!(settings.output.dir.is_some(), missing("-output FOLDER"));
 
     let program = Arc::new(StreamingProgram::new(&settings)?);
-    run_job(JobRequest { settings, program, side_files: Vec::new() })?;
+    let request = JobRequest { settings, program, side_files: Vec::new() };
+    match request.settings.cluster {
+        None => run_job(request).map(drop),
+        Some(_) if in_background => client::submit_job(request, None).map(drop),
+        Some(_) => client::run_job(request, None).map(drop),
+    }?;
     Ok(ExitCode::SUCCESS)
 }

@@ -28,6 +28,7 @@ enum Effect {
     /// Stands for several properties.
     Short(ShortForm),
     Help,
+    Background,
     Ignored {
         takes_value: bool,
         why: &'static str,
@@ -75,7 +76,7 @@ const OPTIONS: &[(&str, Effect)] = &[
     ("debug", ONE_LOG),
     ("mapdebug", NO_DEBUG_SCRIPT),
     ("reducedebug", NO_DEBUG_SCRIPT),
-    ("background", Effect::Refused("the job runs in this process; end the command with &")),
+    ("background", Effect::Background),
     ("additionalconfspec", Effect::Refused("use -conf")),
 ];
 
@@ -95,6 +96,7 @@ impl<'a> Options<'a> {
                 Effect::Switch(_)
                 | Effect::Short(ShortForm::NoTrailingTab)
                 | Effect::Help
+                | Effect::Background
                 | Effect::Ignored { takes_value: false, .. } => joined.unwrap_or("true"),
                 _ => joined
                     .or_else(|| args.next_if(|next| find(next).is_none()))
@@ -118,6 +120,12 @@ impl<'a> Options<'a> {
 
     pub fn ask_for_help(&self) -> bool {
         self.0.iter().any(|(_, effect, _)| matches!(effect, Effect::Help))
+    }
+
+    pub fn ask_for_background(&self) -> bool {
+        self.0
+            .iter()
+            .any(|&(_, effect, value)| matches!(effect, Effect::Background) && value != "false")
     }
 
     /// Sets the properties, and returns warnings. `-jobconf` beats `-D`, the other options beat
@@ -156,7 +164,7 @@ impl<'a> Options<'a> {
                 Effect::Ignored { why, .. } => {
                     warnings.push(format!("-{name} has no effect: {why}"))
                 }
-                Effect::Help | Effect::Refused(_) => {}
+                Effect::Help | Effect::Background | Effect::Refused(_) => {}
             }
         }
         if properties.get_list(property::REDUCE_COMMAND) == ["NONE"] {

@@ -1,5 +1,45 @@
-//! The jobs that have run on this machine.
+//! The jobs that have run on this machine: a file for each, in `$XDG_STATE_HOME/howdah/jobs-v1`.
+//!
+//! A job holds a lock on its file while it runs. The system drops the lock however the process
+//! ends, so no process id is needed to tell whether a job is alive, or to kill it.
 
+mod folder;
+mod recorder;
 mod summary;
+#[cfg(test)]
+mod tests;
 
-pub use summary::{JobState, JobSummary};
+use anyhow::Result;
+use howdah_job::JobId;
+use howdah_scheduler::AttemptSummary;
+
+use self::folder::Folder;
+pub(crate) use self::recorder::Recorder;
+pub use self::summary::{JobState, JobSummary};
+
+/// The jobs that are remembered, the oldest first.
+pub fn list() -> Result<Vec<JobSummary>> {
+    Folder::of_user()?.list()
+}
+
+/// A job, if it is remembered.
+pub fn find(job: JobId) -> Result<Option<JobSummary>> {
+    Ok(Folder::of_user()?.read(job)?.map(|(summary, _)| summary))
+}
+
+/// The attempts of a job that have ended. A very large job keeps only some.
+pub fn attempts(job: JobId) -> Result<Vec<AttemptSummary>> {
+    Ok(Folder::of_user()?.read(job)?.map(|(_, attempts)| attempts).unwrap_or_default())
+}
+
+/// Asks a job to end, without waiting for it. A job that has ended stays as it is.
+pub fn kill(job: JobId) -> Result<()> {
+    Folder::of_user()?.request_kill(job)
+}
+
+/// The name under which this process submits jobs.
+pub fn user() -> String {
+    let mut names = ["HADOOP_USER_NAME", "USER", "LOGNAME"].into_iter().flat_map(std::env::var);
+    let named = names.find(|name| !name.is_empty());
+    named.unwrap_or_else(|| rustix::process::geteuid().as_raw().to_string())
+}

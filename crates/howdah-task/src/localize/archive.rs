@@ -33,10 +33,10 @@ impl ArchiveFormat {
     pub(super) fn unpack(self, archive: File, folder: &Path) -> Result<()> {
         let archive = BufReader::new(archive);
         match self {
-            Self::Tar => unpack_tar(archive, folder)?,
+            Self::Tar => unpack_tar(tar::Archive::new(archive).entries()?, folder)?,
             Self::TarGzip => {
                 let mut tar = MultiGzDecoder::new(archive);
-                unpack_tar(&mut tar, folder)?;
+                unpack_tar(tar::Archive::new(&mut tar).entries()?, folder)?;
                 // The checksum comes after the last entry.
                 io::copy(&mut tar, &mut io::sink())?;
             }
@@ -47,14 +47,13 @@ impl ArchiveFormat {
 }
 
 /// As `tar::Archive::unpack`, which would pass over a name with `..` without a word.
-fn unpack_tar(tar: impl Read, folder: &Path) -> Result<()> {
+pub(super) fn unpack_tar(entries: tar::Entries<'_, impl Read>, folder: &Path) -> Result<()> {
     let unpack = |mut entry: tar::Entry<'_, _>| {
         ensure!(entry.unpack_in(folder)?, "its entry {} has .. in it", entry.path()?.display());
         Ok(())
     };
-    let mut archive = tar::Archive::new(tar);
     let mut folders = Vec::new();
-    for entry in archive.entries()? {
+    for entry in entries {
         let entry = entry?;
         if entry.header().entry_type().is_dir() { folders.push(entry) } else { unpack(entry)? }
     }

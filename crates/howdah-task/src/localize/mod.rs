@@ -8,8 +8,10 @@
 //! ```
 
 mod archive;
+mod pack;
 mod shipment;
 
+use std::ffi::OsString;
 use std::fs::{self, File, Permissions};
 use std::io::{self, Seek};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
@@ -19,19 +21,43 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use howdah_fs::{FileKind, FileSystem, FileSystems, Status};
 use howdah_job::{AttemptId, Settings};
+use serde::{Deserialize, Serialize};
 
 use self::shipment::{Shipment, shipments};
 
 const FILES: &str = "files";
 
 /// A job's own copies of its `-files` and `-archives`. Clones share them.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(from = "Names", into = "Names")]
 pub struct Localized {
     job_dir: Arc<Path>,
     links: Arc<[PathBuf]>,
 }
 
+/// The folder and the links. Not as paths, which serialize only if they are UTF-8.
+#[derive(Serialize, Deserialize)]
+struct Names(OsString, Vec<OsString>);
+
+impl From<Localized> for Names {
+    fn from(Localized { job_dir, links }: Localized) -> Self {
+        Self(job_dir.as_os_str().into(), links.iter().map(Into::into).collect())
+    }
+}
+
+impl From<Names> for Localized {
+    fn from(Names(job_dir, links): Names) -> Self {
+        let links = links.into_iter().map(Into::into).collect();
+        Self { job_dir: Path::new(&job_dir).into(), links }
+    }
+}
+
 impl Localized {
+    /// For a job that ships nothing. `job_dir` is as for [`fetch`](Self::fetch).
+    pub fn empty(job_dir: &Path) -> Self {
+        Self { job_dir: job_dir.into(), links: Arc::default() }
+    }
+
     /// Refuses files that are missing and names that clash, without copying anything.
     pub fn check(settings: &Settings, file_systems: &FileSystems) -> Result<()> {
         shipments(&settings.cache, file_systems).map(drop)

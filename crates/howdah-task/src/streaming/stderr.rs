@@ -15,13 +15,15 @@ pub(super) struct Stderr<'a> {
     progress: &'a Progress,
     line: Vec<u8>,
     tail: VecDeque<Vec<u8>>,
+    /// The lines of one read, which go to the attempt's log together.
+    unlogged: Vec<u8>,
     saw_bad_counter: bool,
 }
 
 impl<'a> Stderr<'a> {
     pub(super) fn new(reporter_prefix: &'a str, progress: &'a Progress) -> Self {
-        let (line, tail) = Default::default();
-        Self { reporter_prefix, progress, line, tail, saw_bad_counter: false }
+        let (line, tail, unlogged) = Default::default();
+        Self { reporter_prefix, progress, line, tail, unlogged, saw_bad_counter: false }
     }
 
     /// Does one read, and deals with the lines that it completes.
@@ -56,6 +58,8 @@ impl<'a> Stderr<'a> {
             bytes = &bytes[end + 1..];
         }
         self.extend_line(bytes);
+        notes.add_log(&String::from_utf8_lossy(&self.unlogged));
+        self.unlogged.clear();
         // Other chatter is no sign of progress: a command may print it while it is stuck.
         if reported {
             // The pump sees a cancellation at the end of its turn.
@@ -93,6 +97,8 @@ impl<'a> Stderr<'a> {
             false
         };
         if !reported && !self.line.is_empty() {
+            self.unlogged.extend_from_slice(&self.line);
+            self.unlogged.push(b'\n');
             let oldest = (self.tail.len() == TAIL_LINES).then(|| self.tail.pop_front()).flatten();
             self.tail.push_back(std::mem::replace(&mut self.line, oldest.unwrap_or_default()));
         }
@@ -123,6 +129,7 @@ mod tests {
             assert_eq!(progress.notes().counters.get_named("G", "n"), Some(-3));
             assert_eq!(progress.notes().status, "busy");
             assert!(stderr.tail().ends_with(":\n    noise"));
+            assert_eq!(progress.notes().log, "noise\n");
         }
     }
 
@@ -136,6 +143,10 @@ mod tests {
         assert_eq!(progress.ticks(), 0);
         assert!(stderr.tail().len() < 2 * MAX_LINE_BYTES);
         assert!(stderr.tail().ends_with("last words"));
+        stderr.take("é".repeat(MAX_LINE_BYTES).as_bytes());
+        stderr.finish();
+        assert_eq!(progress.notes().log.len(), Notes::MAX_LOG_BYTES);
+        assert!(progress.notes().log.ends_with("é\n"));
     }
 
     #[test]

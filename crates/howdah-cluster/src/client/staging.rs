@@ -1,0 +1,107 @@
+//! Puts a job's files in its staging folder on the JobTracker.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{BufWriter, Seek, Write};
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Context, Result, bail};
+use howdah_job::{JobId, Progress};
+use howdah_runtime::local_job::Plan;
+use howdah_runtime::signals;
+use howdah_task::JobContext;
+use serde::Serialize;
+
+use super::link::Link;
+use crate::wire::{SideFileData, SplitMeta, Staged};
+
+/// Unlike the program's path, this leads to the code that is running even after a rebuild.
+const OWN_PROGRAM: &str = "/proc/self/exe";
+
+/// Uploads the files, and returns their hashes.
+pub(super) fn stage(
+    link: &mut Link,
+    job: JobId,
+    plan: &Plan,
+    with_program: bool,
+) -> Result<BTreeMap<Staged, String>> {
+    let mut files = prepare(job, plan)?;
+    if with_program {
+        files.push((Staged::Binary, File::open(OWN_PROGRAM).context("cannot read this program")?));
+    }
+    // The files have no names, so a signal that ends the process now leaves nothing behind.
+    let mut hashes = BTreeMap::new();
+    for (staged, mut file) in files {
+        file.rewind()?;
+        let hash = blake3::Hasher::new().update_reader(&file)?.finalize();
+        let route = format!("/v1/jobs/{job}/staging/{}", staged.name());
+        link.patiently(
+            || false,
+            |peer| {
+                file.rewind()?;
+                peer.upload(&route, file.try_clone()?)
+            },
+        )
+        .with_context(|| format!("cannot stage {}", staged.name()))?;
+        hashes.insert(staged, hash.to_string());
+    }
+    Ok(hashes)
+}
+
+/// Writes the files. A signal stops that, and leaves time to clean up.
+fn prepare(job: JobId, plan: &Plan) -> Result<Vec<(Staged, File)>> {
+    let (progress, signal) = (Progress::default(), Arc::new(OnceLock::new()));
+    let listening = signals::listen(job, {
+        let (progress, signal) = (progress.clone(), signal.clone());
+        move |name| {
+            signal.get_or_init(|| name);
+            progress.cancel();
+        }
+    })
+    .context("cannot listen for signals")?;
+    let files = plan.prepare_for_cluster(job, &progress, |context, scratch| {
+        let unwritten = || format!("cannot write the job's files in {}", scratch.display());
+        write_files(plan, context, scratch).with_context(unwritten)
+    });
+    drop(listening);
+    match signal.get() {
+        Some(name) => bail!("{job} was killed by {name}, and left no output"),
+        None => files,
+    }
+}
+
+fn write_files(plan: &Plan, job: &JobContext, scratch: &Path) -> Result<Vec<(Staged, File)>> {
+    let meta = plan
+        .splits
+        .iter()
+        .map(|split| SplitMeta { bytes: split.len(), hosts: split.hosts.clone() });
+    let side_files = job.side_files.iter().map(|file| SideFileData {
+        name: file.name.clone(),
+        bytes: file.bytes.to_vec(),
+        published: file.published,
+    });
+    let mut files = vec![
+        (Staged::Splits, json_file(&*plan.splits, scratch)?),
+        (Staged::SplitMetaInfo, json_file(&meta.collect::<Vec<_>>(), scratch)?),
+        (Staged::SideFiles, json_file(&side_files.collect::<Vec<_>>(), scratch)?),
+    ];
+    if plan.settings.cache.entries().next().is_some() {
+        let file = nameless_file(scratch)?;
+        job.localized.pack(&file)?;
+        files.push((Staged::Files, file));
+    }
+    Ok(files)
+}
+
+fn json_file(value: &(impl Serialize + ?Sized), scratch: &Path) -> Result<File> {
+    let mut out = BufWriter::new(nameless_file(scratch)?);
+    serde_json::to_writer(&mut out, value)?;
+    out.flush()?;
+    Ok(out.into_inner()?)
+}
+
+/// Beside the scratch folder: it outlives that, and NFS cannot remove the folder of an open file.
+fn nameless_file(scratch: &Path) -> Result<File> {
+    Ok(tempfile::tempfile_in(scratch.parent().unwrap_or(scratch))?)
+}

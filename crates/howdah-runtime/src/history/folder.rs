@@ -1,0 +1,135 @@
+//! The history's files. Each line of one is an [`Entry`], and lines are only ever added.
+
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::{self, Read};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result};
+use howdah_job::JobId;
+use howdah_scheduler::{AttemptSummary, JobProgress};
+use serde::{Deserialize, Serialize};
+
+use super::{JobState, JobSummary};
+
+/// How many jobs are remembered.
+pub(super) const MAX_JOBS: usize = 200;
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Entry {
+    /// The job as it began, or as it ended.
+    Summary(Box<JobSummary>),
+    /// How far it had come, after how long.
+    Progress(JobProgress, Duration),
+    Attempt(AttemptSummary),
+}
+
+pub(super) struct Folder(pub PathBuf);
+
+impl Folder {
+    pub fn of_user() -> Result<Self> {
+        let given = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from);
+        let state = given
+            .filter(|path| path.is_absolute())
+            .or_else(|| Some(std::env::home_dir()?.join(".local/state")))
+            .context("the job history needs HOME or XDG_STATE_HOME")?;
+        Ok(Self(state.join("howdah/jobs-v1")))
+    }
+
+    fn file(&self, job: JobId) -> PathBuf {
+        self.0.join(job.to_string())
+    }
+
+    /// The file whose presence asks a job to end.
+    pub fn kill_request(&self, job: JobId) -> PathBuf {
+        self.0.join(format!("{job}.kill"))
+    }
+
+    /// Makes a job's file and locks it, after forgetting the oldest jobs that have ended.
+    pub fn create(&self, job: JobId) -> io::Result<File> {
+        // Tasks' logs may hold what other users should not see.
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.0)?;
+        let jobs = self.jobs()?;
+        for &old in &jobs[..(jobs.len() + 1).saturating_sub(MAX_JOBS)] {
+            if File::open(self.file(old)).is_ok_and(|file| !is_running(&file)) {
+                // Another job may be doing the same.
+                let _ = fs::remove_file(self.kill_request(old));
+                let _ = fs::remove_file(self.file(old));
+            }
+        }
+        let file = File::create_new(self.file(job))?;
+        file.lock()?;
+        Ok(file)
+    }
+
+    /// The ids, which start with the time and so put the oldest first.
+    fn jobs(&self) -> io::Result<Vec<JobId>> {
+        let entries = match fs::read_dir(&self.0) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries?.flatten(),
+        };
+        let mut jobs: Vec<JobId> =
+            entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+        jobs.sort_unstable();
+        Ok(jobs)
+    }
+
+    pub fn list(&self) -> Result<Vec<JobSummary>> {
+        let mut summaries = Vec::new();
+        for job in self.jobs().with_context(|| format!("cannot list {}", self.0.display()))? {
+            summaries.extend(self.read(job)?.map(|(summary, _)| summary));
+        }
+        summaries.sort_by_key(|summary| summary.submitted_millis);
+        Ok(summaries)
+    }
+
+    pub fn read(&self, job: JobId) -> Result<Option<(JobSummary, Vec<AttemptSummary>)>> {
+        let path = self.file(job);
+        let unread = || format!("cannot read {}", path.display());
+        let mut file = match File::open(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            file => file.with_context(unread)?,
+        };
+        // Asked first: a job that has let go of its file has written all that it ever will.
+        let is_running = is_running(&file);
+        let mut lines = Vec::new();
+        file.read_to_end(&mut lines).with_context(unread)?;
+
+        let (mut summary, mut attempts) = (None, Vec::new());
+        // The last line may be half written.
+        for entry in lines.split(|&byte| byte == b'\n').flat_map(serde_json::from_slice) {
+            match (entry, &mut summary) {
+                (Entry::Summary(latest), summary) => *summary = Some(*latest),
+                (Entry::Progress(progress, elapsed), Some(summary)) => {
+                    (summary.progress, summary.elapsed) = (progress, elapsed);
+                }
+                (Entry::Progress(..), None) => {}
+                (Entry::Attempt(attempt), _) => attempts.push(attempt),
+            }
+        }
+        let Some(mut summary) = summary else { return Ok(None) };
+        if summary.state == JobState::Running && is_running {
+            let submitted =
+                SystemTime::UNIX_EPOCH + Duration::from_millis(summary.submitted_millis);
+            summary.elapsed = submitted.elapsed().unwrap_or_default();
+        } else if summary.state == JobState::Running {
+            summary.state = JobState::Failed;
+            summary.failure = Some("its process died before the job ended".to_owned());
+        }
+        Ok(Some((summary, attempts)))
+    }
+
+    pub fn request_kill(&self, job: JobId) -> Result<()> {
+        let file = File::open(self.file(job))
+            .with_context(|| format!("{job} is not in this machine's history"))?;
+        if is_running(&file) {
+            File::create(self.kill_request(job)).with_context(|| format!("cannot kill {job}"))?;
+        }
+        Ok(())
+    }
+}
+
+fn is_running(file: &File) -> bool {
+    matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock))
+}

@@ -1,0 +1,169 @@
+//! Writes a running job's history. The job goes on whatever becomes of that.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread;
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::{Context, Error, Result};
+use howdah_fs::Location;
+use howdah_job::Counters;
+use howdah_scheduler::{AttemptOutcome, AttemptSummary, JobFailure, JobProgress, JobSpec};
+
+use super::folder::{Entry, Folder};
+use super::{JobState, JobSummary};
+use crate::job_log::Ending;
+use crate::log;
+
+/// The room for a job's failed attempts, and again for its others. Later ones are left out.
+pub(super) const ATTEMPT_BYTES: usize = 512 << 10;
+const KILL_POLL: Duration = Duration::from_millis(100);
+
+pub(crate) struct Recorder {
+    /// The locked file, and the name of a request to kill the job; `None` if there is no history.
+    files: Option<(File, PathBuf)>,
+    summary: JobSummary,
+    started: Instant,
+    unwritten: Vec<u8>,
+    /// What the attempts have taken: the others, then the failed ones.
+    attempt_bytes: [usize; 2],
+    has_warned: bool,
+    /// Dropping it ends the thread that watches for a request to kill.
+    watching: Option<Sender<()>>,
+}
+
+impl Recorder {
+    pub fn begin(spec: &JobSpec, name: &str, output: &Location) -> Self {
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        let summary = JobSummary {
+            id: spec.id,
+            name: name.to_owned(),
+            user: spec.user.clone(),
+            state: JobState::Running,
+            submitted_millis: now.as_millis() as u64,
+            elapsed: Duration::ZERO,
+            maps: spec.split_bytes.len() as u32,
+            reduces: spec.reduces,
+            progress: JobProgress { map: 0.0, reduce: 0.0 },
+            counters: Counters::default(),
+            output: output.to_string(),
+            failure: None,
+        };
+        Self::begin_in(Folder::of_user(), summary)
+    }
+
+    pub(super) fn begin_in(folder: Result<Folder>, summary: JobSummary) -> Self {
+        let files = folder.and_then(|folder| {
+            let unwritten = || format!("cannot write to {}", folder.0.display());
+            let file = folder.create(summary.id).with_context(unwritten)?;
+            Ok((file, folder.kill_request(summary.id)))
+        });
+        let mut recorder = Self {
+            files: files.inspect_err(warn).ok(),
+            summary,
+            started: Instant::now(),
+            unwritten: Vec::new(),
+            attempt_bytes: [0; 2],
+            has_warned: false,
+            watching: None,
+        };
+        recorder.write_summary();
+        recorder
+    }
+
+    /// Has `kill` called, on another thread, if [`kill`](super::kill) asks for the job's end.
+    pub fn on_kill_request(&mut self, kill: impl FnOnce() + Send + 'static) {
+        let Some(request) = self.files.as_ref().map(|(_, request)| request.clone()) else { return };
+        let (watching, ended) = mpsc::channel();
+        let watch = move || {
+            while ended.recv_timeout(KILL_POLL) == Err(RecvTimeoutError::Timeout) {
+                if request.exists() {
+                    return kill();
+                }
+            }
+        };
+        match thread::Builder::new().name("history".to_owned()).spawn(watch) {
+            Ok(_) => self.watching = Some(watching),
+            Err(error) => {
+                log::warn(format_args!("`howdah job kill` cannot reach the job: {error}"))
+            }
+        }
+    }
+
+    /// Notes an attempt, which is written with the next progress.
+    pub fn attempt(&mut self, attempt: AttemptSummary) {
+        let kind = usize::from(matches!(attempt.outcome, AttemptOutcome::Failed(_)));
+        if self.attempt_bytes[kind] < ATTEMPT_BYTES {
+            self.attempt_bytes[kind] += self.add(&Entry::Attempt(attempt));
+        }
+    }
+
+    /// Writes what is new. Only whole percents count, which bounds the file of a long job.
+    pub fn progress(&mut self, progress: JobProgress) {
+        let percents = |of: JobProgress| [of.map, of.reduce].map(|share| (share * 100.0) as u32);
+        if percents(progress) != percents(self.summary.progress) {
+            self.summary.progress = progress;
+            self.add(&Entry::Progress(progress, self.started.elapsed()));
+        }
+        self.write();
+    }
+
+    /// Notes what the scheduler said at the end.
+    pub fn note(&mut self, ending: &Ending) {
+        self.summary.counters = ending.counters.clone();
+        if ending.outcome == Err(JobFailure::Killed) {
+            self.summary.state = JobState::Killed;
+        }
+    }
+
+    pub fn end(mut self, failure: Option<&Error>) {
+        let summary = &mut self.summary;
+        summary.elapsed = self.started.elapsed();
+        match failure {
+            None => {
+                summary.state = JobState::Succeeded;
+                summary.progress = JobProgress { map: 1.0, reduce: (summary.reduces > 0).into() };
+            }
+            Some(_) if summary.state == JobState::Killed => {}
+            Some(error) => {
+                (summary.state, summary.failure) = (JobState::Failed, Some(format!("{error:#}")));
+            }
+        }
+        self.write_summary();
+        if let Some((_, kill_request)) = &self.files {
+            let _ = fs::remove_file(kill_request);
+        }
+    }
+
+    fn write_summary(&mut self) {
+        self.add(&Entry::Summary(Box::new(self.summary.clone())));
+        self.write();
+    }
+
+    /// Returns the bytes that the entry takes.
+    fn add(&mut self, entry: &Entry) -> usize {
+        let before = self.unwritten.len();
+        // Nothing in an entry can fail to be JSON, and a reader skips a line that is not.
+        let _ = serde_json::to_writer(&mut self.unwritten, entry);
+        self.unwritten.push(b'\n');
+        self.unwritten.len() - before
+    }
+
+    fn write(&mut self) {
+        if let Some((file, _)) = &mut self.files
+            && let Err(error) = file.write_all(&self.unwritten)
+            && !std::mem::replace(&mut self.has_warned, true)
+        {
+            warn(&error.into());
+        }
+        self.unwritten.clear();
+    }
+}
+
+fn warn(error: &Error) {
+    log::warn(format_args!(
+        "the job history will lack this job: {error:#}; XDG_STATE_HOME can name another place"
+    ));
+}

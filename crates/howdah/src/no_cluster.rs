@@ -1,0 +1,19 @@
+//! What takes the place of `cluster.rs` in a build without that feature.
+
+use anyhow::Result;
+use howdah_runtime::{JobReport, JobRequest};
+
+use crate::{Job, usage_error};
+
+pub(crate) fn serve<M>(_: &Job<M>) {}
+
+pub(crate) fn refuse_in_child() -> Result<()> {
+    Ok(())
+}
+
+pub(crate) fn run<M>(_: &Job<M>, _: JobRequest) -> Result<JobReport> {
+    Err(usage_error(
+        "--cluster or HOWDAH_CLUSTER names a cluster, but this program was built without \
+         the howdah crate's `cluster` feature",
+    ))
+}
