@@ -1,0 +1,158 @@
+//! `howdah jobtracker`: starts the process that schedules a cluster's jobs.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use howdah_cluster::jobtracker::{self, Options};
+use howdah_job::{UsageError, nearest};
+use howdah_runtime::{GenericOptions, log};
+use howdah_scheduler::{Fair, Fifo};
+
+const EXPIRY: &str = "mapreduce.jobtracker.expire.trackers.interval";
+const OLD_EXPIRY: &str = "mapred.tasktracker.expiry.interval";
+const SCHEDULER: &str = "howdah.scheduler";
+const LOOPBACK: &str = "127.0.0.1";
+
+const HELP: &str = "\
+Start a cluster's JobTracker.
+
+Usage: howdah jobtracker --state DIR [--listen ADDR] [--advertise HOST] [-D NAME=VALUE]...
+
+Once it is ready it writes DIR/cluster.json, which trackers and jobs take as --cluster FILE.
+Whoever can read that file can run any program as the trackers' user.
+Started again with the same options, however it was stopped, it goes on with its jobs.
+
+Options:
+  --state DIR       Where it keeps its journal, its secret and the jobs' files; made private
+  --listen ADDR     HOST or HOST:PORT (default: 127.0.0.1). Without a port it takes a free one,
+                    and keeps it from then on. Anywhere but on loopback it uses TLS
+  --advertise HOST  The name by which others reach it (default on 0.0.0.0: the host name)
+  -D mapreduce.jobtracker.expire.trackers.interval=MS
+                    How long a tracker may be silent before it counts as lost (default: 30000)
+  -D howdah.scheduler=fair|fifo
+                    Share the slots among users, or serve jobs in turn (default: fair)
+
+It remembers the last 1,000 jobs and the last 100,000 attempts.
+";
+
+pub fn run(args: &[String]) -> Result<ExitCode> {
+    if args.iter().any(|arg| crate::asks_for_help(arg)) {
+        return crate::print(HELP);
+    }
+    jobtracker::run(parse(args)?)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn parse(args: &[String]) -> Result<Options> {
+    let mut options = Options {
+        state: Default::default(),
+        host: LOOPBACK.to_owned(),
+        port: None,
+        advertise: None,
+        tracker_expiry: Duration::from_secs(30),
+        policy: Box::new(Fair),
+    };
+    let mut args = args.iter().map(String::as_str);
+    while let Some(arg) = args.next() {
+        let (name, joined) = GenericOptions::split_option(arg).unwrap_or_default();
+        let mut value = || {
+            let value = joined.or_else(|| args.next()).filter(|value| !value.is_empty());
+            value.ok_or_else(|| UsageError(format!("{arg} needs a value")))
+        };
+        match name {
+            "state" => options.state = value()?.into(),
+            "listen" => (options.host, options.port) = split_address(value()?)?,
+            "advertise" => options.advertise = Some(value()?.to_owned()),
+            "D" => define(&mut options, value()?)?,
+            _ if name.starts_with('D') => define(&mut options, &arg.trim_start_matches('-')[1..])?,
+            _ => {
+                let advice = match nearest(name, ["state", "listen", "advertise"]) {
+                    Some(name) => format!("did you mean --{name}?"),
+                    None => "`howdah jobtracker --help` lists them".to_owned(),
+                };
+                bail!(UsageError(format!("{arg:?} is not an option; {advice}")));
+            }
+        }
+    }
+    if options.state.as_os_str().is_empty() {
+        bail!(UsageError("give --state DIR, the folder for the JobTracker's journal".into()));
+    }
+    Ok(options)
+}
+
+/// Port 0 is no port: both ask for a free one.
+fn split_address(address: &str) -> Result<(String, Option<u16>), UsageError> {
+    let Some((host, port)) = address.rsplit_once(':').filter(|_| !address.ends_with(']')) else {
+        return Ok((address.to_owned(), None));
+    };
+    let is_host = !host.is_empty() && (host.starts_with('[') || !host.contains(':'));
+    match port.parse() {
+        Ok(port) if is_host => Ok((host.to_owned(), (port != 0).then_some(port))),
+        _ => Err(UsageError(format!(
+            "--listen takes an address such as 0.0.0.0, 10.0.0.5:8021 or [::]:8021, not {address:?}"
+        ))),
+    }
+}
+
+fn define(options: &mut Options, assignment: &str) -> Result<(), UsageError> {
+    let Some((name, value)) = assignment.split_once('=') else {
+        return Err(UsageError(format!("{assignment:?} sets no property: give NAME=VALUE")));
+    };
+    let wrong = |wanted| UsageError(format!("{name} must be {wanted}, not {value:?}"));
+    match (name.trim(), value.trim()) {
+        (EXPIRY | OLD_EXPIRY, millis) => {
+            let millis = millis.parse().ok().filter(|millis| (100..=86_400_000).contains(millis));
+            let millis = millis.ok_or_else(|| wrong("milliseconds, from 100 to 86400000"))?;
+            options.tracker_expiry = Duration::from_millis(millis);
+        }
+        (SCHEDULER, "fair") => options.policy = Box::new(Fair),
+        (SCHEDULER, "fifo") => options.policy = Box::new(Fifo),
+        (SCHEDULER, _) => return Err(wrong("fair or fifo")),
+        (name, _) => log::warn(format_args!(
+            "{name} has no effect on a JobTracker, which takes only {EXPIRY} and {SCHEDULER}; \
+             give a job's properties to the job"
+        )),
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse_line(line: &str) -> Result<Options> {
+        parse(&line.split(' ').map(str::to_owned).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn it_listens_on_loopback_unless_told_otherwise() {
+        for (listen, host, port) in [
+            ("", LOOPBACK, None),
+            (" --listen 0.0.0.0", "0.0.0.0", None),
+            (" --listen=node:0", "node", None),
+            (" --listen [::]", "[::]", None),
+            (" -listen [::1]:8021", "[::1]", Some(8021)),
+        ] {
+            let options = parse_line(&format!("--state s -D{EXPIRY}=1500{listen}")).unwrap();
+            assert_eq!((&*options.host, options.port), (host, port));
+            assert_eq!(options.tracker_expiry, Duration::from_millis(1500));
+        }
+    }
+
+    #[test]
+    fn mistakes_are_usage_errors() {
+        for (line, advice) in [
+            ("--listen node", "give --state"),
+            ("--state", "needs a value"),
+            ("--stat s", "did you mean --state"),
+            ("--listen ::1", "[::]:8021"),
+            ("--listen node:99999", "10.0.0.5:8021"),
+            ("-D howdah.scheduler=lottery", "fair or fifo"),
+            ("-D mapred.tasktracker.expiry.interval=30s", "milliseconds"),
+        ] {
+            let error = parse_line(line).err().unwrap();
+            assert!(error.downcast_ref::<UsageError>().unwrap().0.contains(advice), "{error}");
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! A job from its submission to its summary, and what becomes of its notices.
+
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use howdah_job::{Counters, JobId, Settings};
+use howdah_runtime::history::{JobState, JobSummary};
+use howdah_runtime::log;
+use howdah_scheduler::{Event, JobFailure, JobProgress, JobSpec, Notice};
+use tokio::sync::watch;
+
+use super::desk::Desk;
+use super::staging::Staging;
+use super::steps::{self, Output};
+use crate::wire::{News, SplitMeta, Staged, Submission};
+
+pub(super) struct RunningJob {
+    summary: JobSummary,
+    output: Output,
+    /// Wakes those who wait for news.
+    bell: watch::Sender<()>,
+}
+
+impl RunningJob {
+    pub fn recover(summary: JobSummary, submission: Submission) -> Self {
+        let settings = Settings::parse(submission.properties);
+        let committer = settings.and_then(|settings| steps::committer(summary.id, &settings));
+        Self { summary, output: Output::new(committer), bell: watch::Sender::new(()) }
+    }
+}
+
+/// A submission that has been checked, and whose files are on disk.
+pub(super) struct Accepted {
+    job: RunningJob,
+    spec: JobSpec,
+    submission: Submission,
+}
+
+impl Accepted {
+    /// Reads the staged files, so it is not for the desk's thread.
+    pub fn check(id: JobId, submission: Submission, staging: &Staging) -> Result<Self> {
+        let settings = Settings::parse(submission.properties.clone())?;
+        let committer = steps::committer(id, &settings)?;
+        staging.seal(id, &submission.staged)?;
+        let splits: Option<Vec<SplitMeta>> = staging.read(id, Staged::SplitMetaInfo)?;
+        let splits = splits.context("job.splitmetainfo has not been staged")?;
+        let summary = JobSummary {
+            id,
+            name: settings.name.clone(),
+            user: submission.user.clone(),
+            state: JobState::Running,
+            submitted_millis: 0,
+            elapsed: Duration::ZERO,
+            maps: splits.len() as u32,
+            reduces: settings.reduces,
+            progress: JobProgress { map: 0.0, reduce: 0.0 },
+            counters: Counters::default(),
+            output: committer.output().to_string(),
+            failure: None,
+        };
+        let (bytes, hosts) = splits.into_iter().map(|split| (split.bytes, split.hosts)).unzip();
+        let spec = JobSpec::new(id, &settings, submission.user.clone(), bytes, hosts);
+        let output = Output::new(Ok(committer));
+        let job = RunningJob { summary, output, bell: watch::Sender::new(()) };
+        Ok(Self { job, spec, submission })
+    }
+}
+
+impl Desk {
+    pub fn submit(&mut self, Accepted { mut job, spec, submission }: Accepted) -> Result<()> {
+        if self.journal.summary(spec.id)?.is_some() {
+            return Ok(());
+        }
+        job.summary.submitted_millis = self.now().as_millis() as u64;
+        let JobSummary { id, user, maps, reduces, .. } = &job.summary;
+        log::info(format_args!("{id} submitted by {user:?}; maps: {maps}, reduces: {reduces}"));
+        self.journal.add_job(&job.summary, &submission)?;
+        self.jobs.insert(spec.id, job);
+        self.tell(Event::Submit(spec))
+    }
+
+    pub fn take_notice(&mut self, id: JobId, notice: Notice) -> Result<()> {
+        let Some(job) = self.jobs.get(&id) else { return Ok(()) };
+        match notice {
+            Notice::Perform(step) => {
+                let is_published = self.journal.is_published(id)?;
+                let (output, staging) = (job.output.clone(), self.staging.clone());
+                let desk = self.handle();
+                self.after_commit(move || output.begin(id, step, is_published, staging, desk));
+            }
+            Notice::Discard(attempt) => {
+                let output = job.output.clone();
+                self.after_commit(move || output.discard(attempt));
+            }
+            Notice::AttemptEnded(attempt) => self.journal.add_attempt(id, &attempt)?,
+            news => {
+                self.journal.add_news(id, &news)?;
+                job.bell.send_replace(());
+                if let Notice::Ended { elapsed, counters, outcome } = news {
+                    self.end(id, elapsed, *counters, outcome)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The scheduler forgets a job as it ends, and a failed one's summary tells how far it came.
+    pub fn note_progress(&mut self) {
+        for (&id, job) in &mut self.jobs {
+            job.summary.progress = self.scheduler.progress(id).unwrap_or(job.summary.progress);
+        }
+    }
+
+    /// The news of a known job, and a bell for more if there can be any.
+    pub fn news(
+        &self,
+        id: JobId,
+        from: u32,
+    ) -> Result<Option<(News, Option<watch::Receiver<()>>)>> {
+        let bell = self.jobs.get(&id).map(|job| job.bell.subscribe());
+        if bell.is_none() && self.journal.summary(id)?.is_none() {
+            return Ok(None);
+        }
+        let notices = self.journal.news(id, from)?;
+        Ok(Some((News { notices, progress: self.scheduler.progress(id) }, bell)))
+    }
+
+    /// Adds to a summary from the journal what has happened since, if the job still runs.
+    pub fn up_to_date(&self, mut summary: JobSummary) -> JobSummary {
+        if let Some(progress) = self.scheduler.progress(summary.id) {
+            let submitted = Duration::from_millis(summary.submitted_millis);
+            summary.elapsed = self.now().saturating_sub(submitted);
+            summary.progress = progress;
+            summary.counters = self.scheduler.counters(summary.id).unwrap_or_default();
+        }
+        summary
+    }
+
+    pub fn remove_staging(&mut self, id: JobId) {
+        let staging = self.staging.clone();
+        // What stays behind for want of a thread goes with the next sweep.
+        self.after_commit(move || _ = thread::Builder::new().spawn(move || staging.remove(id)));
+    }
+
+    fn end(
+        &mut self,
+        id: JobId,
+        elapsed: Duration,
+        counters: Counters,
+        outcome: Result<(), JobFailure>,
+    ) -> Result<()> {
+        let Some(RunningJob { mut summary, .. }) = self.jobs.remove(&id) else { return Ok(()) };
+        let (state, failure) = match outcome {
+            Ok(()) => {
+                summary.progress = JobProgress { map: 1.0, reduce: (summary.reduces > 0).into() };
+                (JobState::Succeeded, None)
+            }
+            Err(JobFailure::Killed) => (JobState::Killed, None),
+            Err(JobFailure::Step(cause)) => (JobState::Failed, Some(cause)),
+            Err(JobFailure::Task(failed)) => {
+                let (task, cause) = (failed.attempt.task, failed.failure.cause.trim_end());
+                (JobState::Failed, Some(format!("{} task {task} failed: {cause}", task.kind)))
+            }
+        };
+        log::info(format_args!("{id} {state} after {elapsed:.2?}"));
+        self.remove_staging(id);
+        self.journal.end_job(&JobSummary { state, failure, elapsed, counters, ..summary })
+    }
+}

@@ -1,0 +1,241 @@
+//! The routes that [`wire`](crate::wire) lists.
+
+use std::io::{self, ErrorKind};
+use std::time::Duration;
+
+use anyhow::{Context, Error};
+use axum::body::{Body, HttpBody};
+use axum::extract::{FromRequestParts, Path, State};
+use axum::http::request::Parts;
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use axum::routing::{get, post};
+use axum::{Json, RequestPartsExt, Router};
+use futures_util::StreamExt;
+use howdah_job::{JobId, UsageError};
+use howdah_runtime::history::JobSummary;
+use howdah_scheduler::{Answer, AttemptSummary, Event, TrackerId};
+use serde::Deserialize;
+use tokio::io::AsyncWriteExt;
+use tokio::sync::oneshot;
+use tokio::task::spawn_blocking;
+use tokio::time::{sleep, timeout};
+use tokio_util::io::ReaderStream;
+
+use super::desk::Handle;
+use super::jobs::Accepted;
+use super::staging::{self, Staging};
+use crate::net::Refusal;
+use crate::wire::{Call, Endpoint, News, Staged, Submission, TrackerListing};
+
+const NEWS_HOLD: Duration = Duration::from_secs(1);
+/// How long an upload may stall.
+const UPLOAD_PATIENCE: Duration = Duration::from_secs(120);
+const CHUNK_BYTES: usize = 256 << 10;
+
+type Reply<T> = Result<Json<T>, Refusal>;
+
+#[derive(Clone)]
+struct Shared {
+    desk: Handle,
+    staging: Staging,
+    heartbeat_hold: Duration,
+}
+
+pub(super) fn router(desk: Handle, staging: Staging, heartbeat_hold: Duration) -> Router {
+    Router::new()
+        .route("/v1/jobs", get(summaries).post(new_job))
+        .route("/v1/jobs/{job}", get(summary))
+        .route("/v1/jobs/{job}/staging/{file}", get(download).put(upload))
+        .route("/v1/jobs/{job}/submission", get(submission).put(submit))
+        .route("/v1/jobs/{job}/news/{from}", get(news))
+        .route("/v1/jobs/{job}/kill", post(kill))
+        .route("/v1/jobs/{job}/attempts", get(attempts))
+        .route("/v1/heartbeat", post(heartbeat))
+        .route("/v1/trackers", get(trackers))
+        .route("/v1/trackers/{id}/endpoint", get(endpoint))
+        .with_state(Shared { desk, staging, heartbeat_hold })
+}
+
+/// The job that a route names.
+struct Job(JobId);
+
+impl FromRequestParts<Shared> for Job {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, _: &Shared) -> Result<Self, Refusal> {
+        #[derive(Deserialize)]
+        struct Named {
+            job: String,
+        }
+        let refuse = |cause| Refusal(StatusCode::BAD_REQUEST, cause);
+        let named = parts.extract::<Path<Named>>().await;
+        let named = named.map_err(|rejection| refuse(rejection.body_text()))?;
+        named.job.parse().map(Self).map_err(|UsageError(cause)| refuse(cause))
+    }
+}
+
+fn unknown(job: JobId) -> Refusal {
+    Refusal(StatusCode::NOT_FOUND, format!("this cluster knows no {job}"))
+}
+
+fn not_running(job: JobId) -> Refusal {
+    Refusal(StatusCode::NOT_FOUND, format!("{job} has ended, or is not of this cluster"))
+}
+
+/// Refuses for good: a client that tried again on a full disk would never hear of the cause.
+fn cannot_stage(job: JobId, error: Error) -> Refusal {
+    let is_usage = error.is::<UsageError>();
+    let status = if is_usage { StatusCode::BAD_REQUEST } else { StatusCode::CONFLICT };
+    Refusal(status, format!("the JobTracker cannot take {job}: {error:#}"))
+}
+
+async fn new_job(State(shared): State<Shared>) -> Reply<JobId> {
+    let job = shared.desk.change(|desk| Ok(desk.new_job_id())).get().await?;
+    let created = spawn_blocking(move || shared.staging.create(job)).await.map_err(Error::new)?;
+    created.map(|()| Json(job)).map_err(|error| cannot_stage(job, error))
+}
+
+async fn upload(
+    State(Shared { staging, .. }): State<Shared>,
+    Job(job): Job,
+    Path((_, file)): Path<(String, Staged)>,
+    body: Body,
+) -> Reply<()> {
+    let (name, limit) = (file.name(), staging::max_bytes(file));
+    let too_large = || {
+        let cause = format!("{name} is larger than the limit of {} GiB", limit >> 30);
+        Refusal(StatusCode::PAYLOAD_TOO_LARGE, cause)
+    };
+    let unwritten = |error: io::Error| match error.kind() {
+        ErrorKind::NotFound => not_running(job),
+        _ => cannot_stage(job, Error::new(error).context(format!("cannot write {name}"))),
+    };
+    if body.size_hint().lower() > limit {
+        return Err(too_large());
+    }
+    let draft = staging.draft(job).map_err(unwritten)?;
+    let mut out = tokio::fs::File::from(draft.as_file().try_clone().map_err(unwritten)?);
+    let (mut chunks, mut bytes) = (body.into_data_stream(), 0);
+    let broken = || format!("the upload of {name} broke off");
+    let mut written = Ok(());
+    while let Some(chunk) = timeout(UPLOAD_PATIENCE, chunks.next()).await.with_context(broken)? {
+        let chunk = chunk.with_context(broken)?;
+        bytes += chunk.len() as u64;
+        if bytes > limit {
+            return Err(too_large());
+        }
+        // A client hears of an error only once it has sent everything.
+        if written.is_ok() {
+            written = out.write_all(&chunk).await;
+        }
+    }
+    written.and(out.flush().await).map_err(unwritten)?;
+    staging.keep(job, file, draft).map(Json).map_err(unwritten)
+}
+
+async fn download(
+    State(shared): State<Shared>,
+    Job(job): Job,
+    Path((_, file)): Path<(String, Staged)>,
+) -> Result<impl IntoResponse, Refusal> {
+    let absent = || Refusal(StatusCode::NOT_FOUND, format!("{job} has no {}", file.name()));
+    let content = shared.staging.open_file(job, file)?.ok_or_else(absent)?;
+    let len = content.metadata().map_err(Error::new)?.len();
+    let chunks = ReaderStream::with_capacity(tokio::fs::File::from(content), CHUNK_BYTES);
+    Ok(([(header::CONTENT_LENGTH, len)], Body::from_stream(chunks)))
+}
+
+async fn submit(
+    State(Shared { desk, staging, .. }): State<Shared>,
+    Job(job): Job,
+    Json(submission): Json<Submission>,
+) -> Reply<()> {
+    let checked = spawn_blocking(move || Accepted::check(job, submission, &staging)).await;
+    match checked.map_err(Error::new)? {
+        Ok(accepted) => desk.change(|desk| desk.submit(accepted)).get().await?,
+        Err(error) => {
+            // A repeat may come after the job has ended and its files have gone.
+            let known = desk.read(move |desk| desk.journal.summary(job)).await?;
+            known.ok_or_else(|| cannot_stage(job, error))?;
+        }
+    }
+    Ok(Json(()))
+}
+
+async fn submission(State(shared): State<Shared>, Job(job): Job) -> Reply<Submission> {
+    let found = shared.desk.read(move |desk| desk.journal.submission(job)).await?;
+    found.map(Json).ok_or_else(|| not_running(job))
+}
+
+async fn news(
+    State(Shared { desk, .. }): State<Shared>,
+    Job(job): Job,
+    Path((_, from)): Path<(String, u32)>,
+) -> Reply<News> {
+    let look = || desk.read(move |desk| desk.news(job, from));
+    let (news, bell) = look().await?.ok_or_else(|| unknown(job))?;
+    if !news.notices.is_empty() {
+        return Ok(Json(news));
+    }
+    match bell {
+        Some(mut bell) => _ = timeout(NEWS_HOLD, bell.changed()).await,
+        None => sleep(NEWS_HOLD).await,
+    }
+    Ok(Json(look().await?.ok_or_else(|| unknown(job))?.0))
+}
+
+async fn kill(State(shared): State<Shared>, Job(job): Job) -> Reply<()> {
+    let known = shared.desk.change(move |desk| {
+        desk.tell(Event::Kill(job))?;
+        desk.journal.summary(job)
+    });
+    known.get().await?.map(|_| Json(())).ok_or_else(|| unknown(job))
+}
+
+async fn attempts(State(shared): State<Shared>, Job(job): Job) -> Reply<Vec<AttemptSummary>> {
+    let found = shared.desk.read(move |desk| {
+        desk.journal.summary(job)?.map(|_| desk.journal.attempts(job)).transpose()
+    });
+    found.await?.map(Json).ok_or_else(|| unknown(job))
+}
+
+async fn summary(State(shared): State<Shared>, Job(job): Job) -> Reply<JobSummary> {
+    let found =
+        shared.desk.read(move |desk| Ok(desk.journal.summary(job)?.map(|it| desk.up_to_date(it))));
+    found.await?.map(Json).ok_or_else(|| unknown(job))
+}
+
+async fn summaries(State(shared): State<Shared>) -> Reply<Vec<JobSummary>> {
+    let all = shared.desk.read(|desk| {
+        Ok(desk.journal.summaries()?.into_iter().map(|it| desk.up_to_date(it)).collect())
+    });
+    Ok(Json(all.await?))
+}
+
+async fn heartbeat(State(shared): State<Shared>, Json(call): Json<Call>) -> Json<Option<Answer>> {
+    let (reply, answer) = oneshot::channel();
+    shared.desk.send(|desk| {
+        desk.callers.hold(&call, reply);
+        desk.tell(Event::Heartbeat(call.heartbeat))
+    });
+    Json(timeout(shared.heartbeat_hold, answer).await.ok().and_then(Result::ok))
+}
+
+async fn trackers(State(shared): State<Shared>) -> Reply<Vec<TrackerListing>> {
+    let all =
+        shared.desk.read(|desk| Ok(desk.callers.listings(desk.scheduler.trackers(desk.now()))));
+    Ok(Json(all.await?))
+}
+
+async fn endpoint(State(shared): State<Shared>, Path(id): Path<u64>) -> Reply<Endpoint> {
+    let found = shared
+        .desk
+        .read(move |desk| Ok((desk.callers.endpoint(TrackerId(id)), desk.callers.is_complete())));
+    let (status, standing) = match found.await? {
+        (Some(endpoint), _) => return Ok(Json(endpoint)),
+        (None, true) => (StatusCode::NOT_FOUND, "is gone"),
+        (None, false) => (StatusCode::SERVICE_UNAVAILABLE, "has not called since the restart"),
+    };
+    Err(Refusal(status, format!("tracker {id} {standing}")))
+}

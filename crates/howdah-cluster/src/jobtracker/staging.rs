@@ -1,0 +1,129 @@
+//! The files that clients upload: a folder for each job, from its id's issue to its end.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, BufReader, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use howdah_job::{JobId, UsageError};
+use howdah_runtime::log;
+use serde::de::DeserializeOwned;
+use tempfile::NamedTempFile;
+
+use crate::wire::Staged;
+
+/// How long the files of a job that is never submitted are kept.
+const UNSUBMITTED_LIFE: Duration = Duration::from_secs(24 * 3600);
+
+#[derive(Clone)]
+pub(super) struct Staging(Arc<Path>);
+
+/// The largest that a staged file may be. Those that are read into memory have the lower limit.
+pub(super) fn max_bytes(file: Staged) -> u64 {
+    match file {
+        Staged::Splits | Staged::SplitMetaInfo | Staged::SideFiles => 1 << 30,
+        Staged::Files | Staged::Binary => 64 << 30,
+    }
+}
+
+impl Staging {
+    pub fn open(root: PathBuf) -> Result<Self> {
+        fs::create_dir_all(&root).with_context(|| format!("cannot create {}", root.display()))?;
+        root.parent().map(sync).transpose()?;
+        Ok(Self(root.into()))
+    }
+
+    pub fn create(&self, job: JobId) -> Result<()> {
+        let folder = self.folder(job);
+        fs::create_dir(&folder).with_context(|| format!("cannot create {}", folder.display()))
+    }
+
+    pub fn path(&self, job: JobId, file: Staged) -> PathBuf {
+        self.folder(job).join(file.name())
+    }
+
+    /// A place for an upload until it is whole.
+    pub fn draft(&self, job: JobId) -> io::Result<NamedTempFile> {
+        NamedTempFile::new_in(self.folder(job))
+    }
+
+    /// The first whole upload stands, so that none can change a file after its hash was checked.
+    pub fn keep(&self, job: JobId, file: Staged, draft: NamedTempFile) -> io::Result<()> {
+        match draft.persist_noclobber(self.path(job, file)) {
+            Err(refused) if refused.error.kind() != ErrorKind::AlreadyExists => Err(refused.error),
+            _ => Ok(()),
+        }
+    }
+
+    /// Checks that the files are those that the client meant, and waits until they are on disk.
+    pub fn seal(&self, job: JobId, hashes: &BTreeMap<Staged, String>) -> Result<()> {
+        for (&file, expected) in hashes {
+            let (path, name) = (self.path(job, file), file.name());
+            let content = self.open_file(job, file)?;
+            let content =
+                content.ok_or_else(|| UsageError(format!("{name} has not been staged")))?;
+            let mut hasher = blake3::Hasher::new();
+            hasher.update_reader(content).with_context(|| cannot_read(&path))?;
+            ensure!(
+                hasher.finalize().to_hex().as_str() == expected,
+                UsageError(format!("{name} changed on its way here; run the job again"))
+            );
+            sync(&path)?;
+        }
+        sync(&self.folder(job))?;
+        sync(&self.0)
+    }
+
+    /// The JSON in a file, if it was staged.
+    pub fn read<T: DeserializeOwned>(&self, job: JobId, file: Staged) -> Result<Option<T>> {
+        let parse = |content| serde_json::from_reader(BufReader::new(content));
+        let parsed = self.open_file(job, file)?.map(parse).transpose();
+        parsed.with_context(|| UsageError(format!("{} is not valid", file.name())))
+    }
+
+    pub fn open_file(&self, job: JobId, file: Staged) -> Result<Option<File>> {
+        let path = self.path(job, file);
+        match File::open(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            opened => opened.map(Some).with_context(|| cannot_read(&path)),
+        }
+    }
+
+    pub fn remove(&self, job: JobId) {
+        let folder = self.folder(job);
+        if let Err(error) = fs::remove_dir_all(&folder)
+            && error.kind() != ErrorKind::NotFound
+        {
+            log::warn(format_args!("cannot remove {}: {error}", folder.display()));
+        }
+    }
+
+    /// The jobs that have a folder, and for each whether it is too old to be submitted still.
+    pub fn jobs(&self) -> Vec<(JobId, bool)> {
+        let describe = |entry: fs::DirEntry| {
+            let job = entry.file_name().to_str()?.parse().ok()?;
+            let age = entry.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default();
+            Some((job, age > UNSUBMITTED_LIFE))
+        };
+        fs::read_dir(&self.0).into_iter().flatten().flatten().filter_map(describe).collect()
+    }
+
+    fn folder(&self, job: JobId) -> PathBuf {
+        self.0.join(job.to_string())
+    }
+}
+
+fn cannot_read(path: &Path) -> String {
+    format!("cannot read {}", path.display())
+}
+
+fn sync(path: &Path) -> Result<()> {
+    match File::open(path).and_then(|file| file.sync_all()) {
+        // Some shared mounts have no way to sync a folder.
+        Err(error) if error.kind() == ErrorKind::InvalidInput => Ok(()),
+        synced => synced.with_context(|| format!("cannot sync {}", path.display())),
+    }
+}

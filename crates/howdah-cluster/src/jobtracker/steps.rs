@@ -1,0 +1,96 @@
+//! Work on a job's output. Each piece has a thread, so that a slow mount holds up no other job.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Error, Result, anyhow};
+use howdah_fs::FileSystems;
+use howdah_job::{AttemptId, JobId, Settings, panic_message};
+use howdah_runtime::log;
+use howdah_scheduler::{Event, Step};
+use howdah_task::{Committer, SideFile};
+
+use super::desk::Handle;
+use super::staging::Staging;
+use crate::wire::{SideFileData, Staged};
+
+const REMOVAL_TRIES: u32 = 5;
+
+pub(super) fn committer(job: JobId, settings: &Settings) -> Result<Committer> {
+    Committer::new(settings, &FileSystems::new(settings), job)
+}
+
+/// A job's committer, or why a restarted JobTracker could not make it. That fails this job alone.
+#[derive(Clone)]
+pub(super) struct Output(Result<Committer, String>);
+
+impl Output {
+    pub fn new(committer: Result<Committer>) -> Self {
+        Self(committer.map_err(|error| format!("{error:#}")))
+    }
+
+    /// Performs a step, and tells the desk when it is over.
+    pub fn begin(self, job: JobId, step: Step, is_published: bool, staging: Staging, desk: Handle) {
+        let report = move |desk: &Handle, result: Result<()>| {
+            let result = result.map_err(|error| format!("{error:#}"));
+            desk.send(move |desk| desk.tell(Event::StepEnded(job, step, result)));
+        };
+        let threads_desk = desk.clone();
+        let spawned = thread::Builder::new().spawn(move || {
+            let perform = || {
+                let committer = self.0.map_err(Error::msg)?;
+                match step {
+                    Step::SetUp => committer.setup_job(),
+                    Step::Commit if is_published => {
+                        clean_up(&committer);
+                        Ok(())
+                    }
+                    Step::Commit => commit(&committer, job, &staging, &threads_desk),
+                    Step::Abort => keep_removing(|| committer.abort_job()),
+                }
+            };
+            let result = panic::catch_unwind(AssertUnwindSafe(perform));
+            let panicked = |panic: Box<_>| Err(anyhow!("{}", panic_message(&*panic)));
+            report(&threads_desk, result.unwrap_or_else(panicked));
+        });
+        if let Err(error) = spawned {
+            report(&desk, Err(Error::new(error).context("the JobTracker cannot start a thread")));
+        }
+    }
+
+    /// Frees the space of a lost attempt early. Failing that, its files go when the job ends.
+    pub fn discard(self, attempt: AttemptId) {
+        if let Ok(committer) = self.0 {
+            let _ = thread::Builder::new().spawn(move || committer.abort_task(attempt));
+        }
+    }
+}
+
+fn commit(committer: &Committer, job: JobId, staging: &Staging, desk: &Handle) -> Result<()> {
+    let staged: Vec<SideFileData> = staging.read(job, Staged::SideFiles)?.unwrap_or_default();
+    let side_file =
+        |SideFileData { name, bytes, published }| SideFile { name, bytes: bytes.into(), published };
+    committer.publish_job(&staged.into_iter().map(side_file).collect::<Vec<_>>())?;
+    // Once the hidden folder is gone, only the journal can tell that the output is this job's.
+    desk.change(move |desk| desk.journal.set_published(job)).wait()?;
+    clean_up(committer);
+    Ok(())
+}
+
+fn clean_up(committer: &Committer) {
+    if let Err(error) = keep_removing(|| committer.clean_up_job()) {
+        log::warn(format_args!("{error:#}"));
+    }
+}
+
+/// An attempt on a lost tracker may still be adding files to the folder that is being removed.
+fn keep_removing(remove: impl Fn() -> Result<()>) -> Result<()> {
+    for _ in 1..REMOVAL_TRIES {
+        if remove().is_ok() {
+            return Ok(());
+        }
+        thread::sleep(Duration::from_millis(100));
+    }
+    remove()
+}
