@@ -29,7 +29,7 @@ pub use pace::Pace;
 pub use program::{GroupPrefix, Grouping, PartNaming, Program, ReduceInput, ReduceRecord, SortKey};
 pub use reduce::{ShuffleSource, run_reduce};
 pub use resources::SortResources;
-pub use streaming::StreamingProgram;
+pub use streaming::{StreamingProgram, start_no_more_commands};
 pub use total_order::{needs_cut_points, sample_cut_points};
 
 /// Property tests that try the same cases on every run.

@@ -6,7 +6,7 @@
 
 use std::{fs, io};
 
-use rustix::io::{Errno, retry_on_intr};
+use rustix::io::retry_on_intr;
 use rustix::process::{
     Pid, Signal, WaitId, WaitIdOptions, WaitOptions, getpid, kill_process, set_child_subreaper,
     waitid, waitpid,
@@ -19,8 +19,7 @@ pub(crate) fn adopt() -> io::Result<()> {
 
 /// Whether this process has any child, living or not.
 pub(crate) fn exist() -> bool {
-    let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-    !matches!(waitid(WaitId::All, peek), Err(Errno::CHILD))
+    is_child(WaitId::All)
 }
 
 /// Kills and reaps this process's children but the `spared`, then theirs, until none is left.
@@ -44,32 +43,10 @@ pub(crate) fn children() -> Vec<Pid> {
         return Vec::new();
     }
     let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let ids = processes.filter_map(|entry| as_pid(entry.file_name().to_str()?));
-    let own = Some(getpid());
-    ids.filter(|pid| {
-        let stat = fs::read(format!("/proc/{}/stat", pid.as_raw_nonzero())).unwrap_or_default();
-        parent_in(&String::from_utf8_lossy(&stat)) == own
-    })
-    .collect()
+    let ids = processes.filter_map(|it| Pid::from_raw(it.file_name().to_str()?.parse().ok()?));
+    ids.filter(|&id| is_child(WaitId::Pid(id))).collect()
 }
 
-fn parent_in(stat: &str) -> Option<Pid> {
-    // The name, in brackets, may hold anything. The state and the parent follow it.
-    as_pid(stat.rsplit_once(')')?.1.split_whitespace().nth(1)?)
-}
-
-fn as_pid(text: &str) -> Option<Pid> {
-    Pid::from_raw(text.parse().ok().filter(|&id| id > 0)?)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_name_cannot_pass_for_a_parent() {
-        assert_eq!(parent_in("7 (a) S 9 (b) R 41 7 7 0"), Pid::from_raw(41));
-        assert_eq!(parent_in("1 (init) S 0 1 1"), None);
-        assert_eq!(parent_in(""), None);
-    }
+fn is_child(id: WaitId<'_>) -> bool {
+    waitid(id, WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT).is_ok()
 }

@@ -75,7 +75,10 @@ impl ChildRunner {
             }
             _ => (self.children.end(&mut process).ok(), process.take_log()),
         };
-        progress.notes().log.clone_from(&printed);
+        if let Ok(Parting::Ended(ending)) = &parting {
+            progress.notes().add_log(&ending.log);
+        }
+        progress.notes().add_log(&printed);
 
         let Parting::Ended(ending) = parting? else {
             let file = split.and_then(Split::file_range).map(|it| format!("in {}: ", it.file));
@@ -90,7 +93,6 @@ impl ChildRunner {
         let mut notes = progress.notes();
         notes.warnings.extend(ending.warnings);
         notes.counters = ending.counters;
-        notes.log.insert_str(0, &ending.log);
         drop(notes);
         match ending.outcome {
             Outcome::Succeeded(stored) => {

@@ -63,8 +63,7 @@ impl WorkDir {
             let job = path.file_stem().and_then(|stem| stem.to_str()?.parse::<JobId>().ok());
             let number = path.extension().and_then(|end| end.to_str()?.parse::<u64>().ok());
             if job.is_some() && number.is_some() {
-                // Its name may be needed again, so this cannot be left undone.
-                remove_tree(&path).with_context(|| format!("cannot remove {}", path.display()))?;
+                drop(JobDir(path));
             }
         }
         for entry in fs::read_dir(self.programs())? {
@@ -82,7 +81,12 @@ impl WorkDir {
 
     /// Each has a new name, since a job may come back while its last folder is being removed.
     pub fn make_job_dir(&self, job: JobId) -> Result<JobDir> {
-        let path = self.jobs().join(format!("{job}.{}", self.jobs_made.fetch_add(1, Relaxed)));
+        let path = loop {
+            let path = self.jobs().join(format!("{job}.{}", self.jobs_made.fetch_add(1, Relaxed)));
+            if !path.exists() {
+                break path;
+            }
+        };
         let made = DirBuilder::new().recursive(true).mode(PRIVATE).create(&path);
         made.with_context(|| format!("cannot make {}", path.display()))?;
         Ok(JobDir(path))
