@@ -1,0 +1,14 @@
+//! Clusters of real processes: what they survive, whom they answer, and what they tell.
+
+mod commands;
+mod daemons;
+mod faults;
+mod gated;
+mod security;
+
+use std::time::Duration;
+
+/// The expiry for a test that waits for a tracker to be given up.
+const SOON: Duration = Duration::from_secs(3);
+/// The expiry for a test in which none may be.
+const NEVER: Duration = Duration::from_secs(600);
