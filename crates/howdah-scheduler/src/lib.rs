@@ -2,17 +2,18 @@
 //!
 //! [`Scheduler::handle`] takes an [`Event`] and the time, and returns [`Action`]s for a shell to
 //! carry out. Nothing here does I/O, reads a clock or starts a thread, so a test can play any
-//! ordering of messages. No event walks the tasks of a job.
+//! ordering of messages. No event but a submission walks all tasks, and none all trackers.
 //!
 //! ```text
 //! job      setting up ► running ► stopping ► committing or aborting ► forgotten
-//! task     pending ◄► running ► succeeded or failed
+//! task     pending ◄► running ► finished ► (pending again, if a map's output is lost)
 //! attempt  running ► (told to commit, or to stop) ► forgotten
 //! ```
 
 mod correspondence;
 mod event;
 mod job;
+mod pending;
 mod policy;
 mod protocol;
 mod record;

@@ -24,7 +24,6 @@ pub(crate) enum Change {
     /// The setup is over, or the commit has failed.
     StepEnded(Step, Result<(), String>),
     Killed,
-    Warned(String),
     Launched {
         attempt: AttemptId,
         tracker: TrackerId,

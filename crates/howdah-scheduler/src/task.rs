@@ -1,172 +1,227 @@
 //! The tasks of one kind in one job, and their attempts.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
+use std::time::Duration;
 
 use howdah_job::{AttemptId, FailureLimits, JobId, TaskId, TaskKind};
 
+use crate::pending::Pending;
 use crate::{TrackerId, Work};
 
-/// A job's maps, or its reduces.
+/// A job's maps, or its reduces. Each is pending, has attempts at work, or is finished.
 #[derive(Debug)]
 pub(crate) struct Tasks {
     job: JobId,
     kind: TaskKind,
-    limits: FailureLimits,
-    all: Vec<Task>,
-    /// Indexes of the pending tasks, in the order to launch them.
-    pending: VecDeque<u32>,
+    pub limits: FailureLimits,
+    pub all: Vec<Task>,
+    pub pending: Pending,
     /// Attempts that hold a slot. One that has ended is forgotten, and its late reports with it.
-    live: BTreeMap<AttemptId, Attempt>,
-    succeeded: usize,
-    failed: usize,
+    pub live: BTreeMap<AttemptId, Attempt>,
+    /// Attempts at work that have not said that their shuffle is over.
+    fetching: usize,
+    /// Attempts at work beside another of their task.
+    backups: usize,
+    finished: usize,
+    /// Tasks that have finished at some time, though their output may be lost since.
+    settled: usize,
+    given_up: usize,
 }
 
 #[derive(Debug)]
-struct Task {
-    work: Work,
+pub(crate) struct Task {
+    pub work: Work,
+    /// The size of its input, if that is known.
+    pub bytes: u64,
     attempts: u32,
-    failures: u32,
+    pub at_work: u8,
+    pub failures: u32,
+    /// Where it went wrong, the latest last.
+    pub failed_on: Vec<TrackerId>,
+    pub is_settled: bool,
 }
 
 #[derive(Debug)]
-struct Attempt {
-    tracker: TrackerId,
-    state: AttemptState,
+pub(crate) struct Attempt {
+    pub tracker: TrackerId,
+    pub state: AttemptState,
+    pub started: Duration,
+    pub fraction: f32,
+    /// When the fraction last rose.
+    pub advanced: Duration,
+    pub has_shuffled: bool,
+    /// The maps that ran again because this reduce could not reach them.
+    pub unreached: BTreeSet<u32>,
 }
 
-#[derive(Clone, Copy, Debug)]
-enum AttemptState {
-    Running {
-        fraction: f32,
-    },
-    /// It has the right to commit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum AttemptState {
+    Running,
+    /// It has the right to commit, and its rivals were told to stop.
     Committing,
-    /// It was told to stop, so how it ends no longer matters.
+    /// It was told to stop, so it is no longer at work and how it ends does not matter.
     Stopping,
 }
 
-/// What a failed attempt means for its task.
-pub(crate) enum Verdict {
-    Retry,
-    /// The task has failed, and the job may do without it.
-    Tolerated,
-    /// The task has failed, and so has the job.
-    Intolerable,
-}
-
 impl Tasks {
-    /// One pending task for each piece of `work`, numbered in that order.
-    pub fn new(
+    /// One pending task for each piece of `work` with its size, numbered in that order.
+    pub fn new<'a>(
         job: JobId,
         kind: TaskKind,
         limits: FailureLimits,
-        work: impl Iterator<Item = Work>,
+        work: impl Iterator<Item = (Work, u64)>,
+        homes: impl Iterator<Item = &'a [String]>,
     ) -> Self {
-        let all: Vec<_> = work.map(|work| Task { work, attempts: 0, failures: 0 }).collect();
-        let pending = (0..all.len() as u32).collect();
-        Self { job, kind, limits, all, pending, live: BTreeMap::new(), succeeded: 0, failed: 0 }
+        let task = |(work, bytes)| Task {
+            work,
+            bytes,
+            attempts: 0,
+            at_work: 0,
+            failures: 0,
+            failed_on: Vec::new(),
+            is_settled: false,
+        };
+        let all: Vec<_> = work.map(task).collect();
+        Self {
+            job,
+            kind,
+            limits,
+            pending: Pending::new(all.len() as u32, homes),
+            all,
+            live: BTreeMap::new(),
+            fetching: 0,
+            backups: 0,
+            finished: 0,
+            settled: 0,
+            given_up: 0,
+        }
+    }
+
+    pub fn task(&mut self, id: TaskId) -> &mut Task {
+        &mut self.all[id.index as usize]
     }
 
     pub fn has_pending(&self) -> bool {
-        !self.pending.is_empty()
+        self.pending.len() > 0
     }
 
-    pub fn has_live_attempts(&self) -> bool {
-        !self.live.is_empty()
+    pub fn fetching(&self) -> usize {
+        self.fetching
+    }
+
+    pub fn backups(&self) -> usize {
+        self.backups
+    }
+
+    pub fn finished(&self) -> usize {
+        self.finished
     }
 
     pub fn is_complete(&self) -> bool {
-        self.succeeded + self.failed == self.all.len()
+        self.finished == self.all.len()
     }
 
-    /// Whether the attempt holds a slot on this tracker.
-    pub fn is_live_on(&self, id: AttemptId, tracker: TrackerId) -> bool {
-        self.live.get(&id).is_some_and(|attempt| attempt.tracker == tracker)
+    /// Whether each task has finished at some time.
+    pub fn is_settled(&self) -> bool {
+        self.settled == self.all.len()
     }
 
-    pub fn work(&self, task: TaskId) -> Work {
-        self.all[task.index as usize].work
+    /// The attempts of one task that hold a slot.
+    pub fn attempts_of(&self, task: TaskId) -> impl Iterator<Item = (&AttemptId, &Attempt)> {
+        self.live.range(AttemptId { task, number: 0 }..=AttemptId { task, number: u32::MAX })
     }
 
     /// The mean over the tasks, or `None` if there are none.
     pub fn fraction(&self) -> Option<f32> {
-        let live = self.live.values().map(|attempt| match attempt.state {
-            AttemptState::Running { fraction } => fraction,
-            AttemptState::Committing => 1.0,
-            AttemptState::Stopping => 0.0,
-        });
-        let done = (self.succeeded + self.failed) as f32 + live.sum::<f32>();
+        let mut best = BTreeMap::new();
+        for (id, attempt) in &self.live {
+            let fraction = match attempt.state {
+                AttemptState::Running => attempt.fraction,
+                AttemptState::Committing => 1.0,
+                AttemptState::Stopping => 0.0,
+            };
+            let best = best.entry(id.task.index).or_insert(0.0);
+            *best = fraction.max(*best);
+        }
+        let done = self.finished as f32 + best.values().sum::<f32>();
         (!self.all.is_empty()).then(|| done / self.all.len() as f32)
     }
 
-    /// Starts an attempt of the first pending task.
-    pub fn launch(&mut self, tracker: TrackerId) -> Option<AttemptId> {
-        let index = self.pending.pop_front()?;
-        let task = &mut self.all[index as usize];
-        let id = TaskId { job: self.job, kind: self.kind, index };
-        let attempt = AttemptId { task: id, number: task.attempts };
-        task.attempts += 1;
-        let state = AttemptState::Running { fraction: 0.0 };
-        self.live.insert(attempt, Attempt { tracker, state });
-        Some(attempt)
+    /// The id for a task's next attempt.
+    pub fn next_attempt(&self, index: u32) -> AttemptId {
+        let task = TaskId { job: self.job, kind: self.kind, index };
+        AttemptId { task, number: self.all[index as usize].attempts }
     }
 
-    pub fn set_fraction(&mut self, id: AttemptId, reported: f32) {
-        if let Some(Attempt { state: AttemptState::Running { fraction }, .. }) =
-            self.live.get_mut(&id)
+    pub fn launch(&mut self, id: AttemptId, tracker: TrackerId, now: Duration) {
+        self.pending.remove(id.task.index);
+        let task = &mut self.all[id.task.index as usize];
+        task.attempts = id.number + 1;
+        task.at_work += 1;
+        self.backups += usize::from(task.at_work > 1);
+        self.fetching += 1;
+        let attempt = Attempt {
+            tracker,
+            state: AttemptState::Running,
+            started: now,
+            fraction: 0.0,
+            advanced: now,
+            has_shuffled: false,
+            unreached: BTreeSet::new(),
+        };
+        self.live.insert(id, attempt);
+    }
+
+    pub fn note_shuffled(&mut self, id: AttemptId) {
+        if let Some(attempt) = self.live.get_mut(&id)
+            && attempt.state != AttemptState::Stopping
+            && !attempt.has_shuffled
         {
-            // Unlike `clamp`, this pair turns NaN into a number.
-            *fraction = fraction.max(reported).min(1.0);
+            attempt.has_shuffled = true;
+            self.fetching -= 1;
         }
     }
 
-    /// Gives the attempt the right to commit, unless it has it already or was told to stop.
-    ///
-    /// A task is pending again only when its attempt has ended, so there is never a rival.
-    pub fn grant_commit(&mut self, id: AttemptId) -> bool {
-        match self.live.get_mut(&id) {
-            Some(Attempt { state: state @ AttemptState::Running { .. }, .. }) => {
-                *state = AttemptState::Committing;
-                true
-            }
-            _ => false,
-        }
+    /// Takes an attempt off its task, and returns its tracker if it was at work. The caller must
+    /// see to the task, with [`Self::finish`] or [`Self::requeue`].
+    pub fn stand_down(&mut self, id: AttemptId) -> Option<TrackerId> {
+        self.note_shuffled(id);
+        let attempt = self.live.get_mut(&id).filter(|it| it.state != AttemptState::Stopping)?;
+        attempt.state = AttemptState::Stopping;
+        let task = &mut self.all[id.task.index as usize];
+        task.at_work -= 1;
+        self.backups -= usize::from(task.at_work > 0);
+        Some(attempt.tracker)
     }
 
-    /// Marks every live attempt as told to stop, and says where each runs.
-    pub fn stop_all(&mut self) -> impl Iterator<Item = (AttemptId, TrackerId)> {
-        self.live.iter_mut().map(|(&id, attempt)| {
-            attempt.state = AttemptState::Stopping;
-            (id, attempt.tracker)
-        })
-    }
-
-    /// Forgets an attempt that has left its slot. Returns whether its ending matters to its task,
-    /// in which case one of [`Self::succeed`], [`Self::fail`] and [`Self::requeue`] must follow.
-    pub fn end(&mut self, id: AttemptId) -> bool {
-        self.live.remove(&id).is_some_and(|ended| !matches!(ended.state, AttemptState::Stopping))
-    }
-
-    pub fn succeed(&mut self) {
-        self.succeeded += 1;
-    }
-
-    /// Counts a failure against the task. Returns how many it has had, and what follows.
-    pub fn fail(&mut self, id: TaskId) -> (u32, Verdict) {
-        let task = &mut self.all[id.index as usize];
-        task.failures += 1;
-        let failures = task.failures;
-        if failures < self.limits.max_attempts {
-            self.requeue(id);
-            return (failures, Verdict::Retry);
-        }
-        self.failed += 1;
-        let too_many = self.failed * 100 > self.limits.tolerated_percent as usize * self.all.len();
-        (failures, if too_many { Verdict::Intolerable } else { Verdict::Tolerated })
-    }
-
-    /// Puts the task first in line, so that a job which is going to fail does so early.
+    /// Makes an unfinished task pending, unless an attempt is still at work on it.
     pub fn requeue(&mut self, id: TaskId) {
-        self.pending.push_front(id.index);
+        let task = &self.all[id.index as usize];
+        if task.at_work == 0 {
+            self.pending.add(id.index, !task.failed_on.is_empty());
+        }
+    }
+
+    /// Returns whether this is the first time that the task finishes.
+    pub fn finish(&mut self, id: TaskId) -> bool {
+        let is_first = !mem::replace(&mut self.task(id).is_settled, true);
+        self.finished += 1;
+        self.settled += usize::from(is_first);
+        is_first
+    }
+
+    /// Makes a finished task pending again.
+    pub fn reopen(&mut self, id: TaskId) {
+        self.finished -= 1;
+        self.requeue(id);
+    }
+
+    /// Finishes a task that has failed for good, and returns whether the job may do without it.
+    /// It may not once reducers have had the task's output, or only some would have its records.
+    pub fn give_up(&mut self, id: TaskId) -> bool {
+        self.given_up += 1;
+        self.finish(id)
+            && self.given_up * 100 <= self.limits.tolerated_percent as usize * self.all.len()
     }
 }

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::time::Duration;
 
-use howdah_job::{AttemptId, Counter, Counters, FailureLimits, JobId, TaskKind};
+use howdah_job::{AttemptId, Counter, Counters, FailureLimits, JobId, Priority, TaskKind};
 use howdah_scheduler::{
     Action, Answer, AttemptReport, AttemptStatus, Correspondence, Event, Failure, FailureKind,
-    Heartbeat, JobFailure, JobSpec, Launch, Notice, Order, Scheduler, Step, TrackerId, Work,
+    Heartbeat, JobFailure, JobSpec, Launch, Notice, Order, Scheduler, Step, TrackerId, TrackerInfo,
+    Work,
 };
 
 const JOB: JobId = JobId { tracker: 1, number: 1 };
@@ -22,7 +23,18 @@ fn spec(split_bytes: &[u64], reduces: u32) -> JobSpec {
         map_limits: limits,
         reduce_limits: limits,
         timeout: None,
+        user: "ann".to_owned(),
+        priority: Priority::Normal,
+        split_hosts: vec![],
+        slow_start: 0.05,
+        speculate_maps: true,
+        speculate_reduces: true,
+        max_tracker_failures: 3,
     }
+}
+
+fn line(id: u64) -> Correspondence {
+    Correspondence::new(TrackerId(id), TrackerInfo { slots: 9, ..TrackerInfo::default() })
 }
 
 fn succeeded() -> AttemptStatus {
@@ -51,7 +63,7 @@ struct Stage {
 
 impl Stage {
     fn submitted(spec: JobSpec) -> Self {
-        let line = Correspondence::new(TrackerId(0));
+        let line = line(0);
         let mut stage =
             Self { scheduler: Scheduler::default(), line, answers: vec![], notices: vec![] };
         assert_eq!(stage.play(Event::Submit(spec)), [Notice::Perform(Step::SetUp)]);
@@ -68,6 +80,8 @@ impl Stage {
         for action in self.scheduler.handle(event, Duration::ZERO) {
             match action {
                 Action::Answer(_, answer) => self.answers.push(answer),
+                Action::Notify(_, Notice::AttemptEnded(_)) => {}
+                Action::Journal(..) => panic!("one machine has no journal"),
                 Action::Notify(_, notice) => self.notices.push(notice),
             }
         }
@@ -80,7 +94,7 @@ impl Stage {
     }
 
     fn report(&mut self, attempt: AttemptId, status: AttemptStatus) -> &mut Self {
-        self.line.report(AttemptReport { attempt, status, warnings: vec![] });
+        self.line.report(AttemptReport { attempt, status, warnings: vec![], log: String::new() });
         self
     }
 
@@ -244,8 +258,13 @@ fn reducers_hear_of_a_tolerated_failure_as_a_map_without_output() {
 fn a_warning_from_two_attempts_is_given_once() {
     let mut stage = Stage::running(spec(&[1, 1], 0));
     for attempt in stage.launch::<2>() {
-        let status = AttemptStatus::Running { fraction: 0.25 };
-        stage.line.report(AttemptReport { attempt, status, warnings: vec!["mind".to_owned()] });
+        let status = AttemptStatus::Running { fraction: 0.25, shuffled: false };
+        stage.line.report(AttemptReport {
+            attempt,
+            status,
+            warnings: vec!["mind".to_owned()],
+            log: String::new(),
+        });
     }
     stage.beat(0);
     assert_eq!(stage.notices, [Notice::Warning("mind".to_owned())]);
@@ -287,8 +306,7 @@ fn each_task_commits_once_though_messages_are_lost_repeated_and_late() {
     for seed in 1..=100u64 {
         let mut dice = Dice(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15));
         let mut scheduler = Scheduler::default();
-        let mut trackers =
-            [0, 1, 2].map(|id| (Correspondence::new(TrackerId(id)), BTreeSet::new()));
+        let mut trackers = [0, 1, 2].map(|id| (line(id), BTreeSet::new()));
         let limits = FailureLimits { max_attempts: 100, tolerated_percent: 0 };
         let job = JobSpec { map_limits: limits, reduce_limits: limits, ..spec(&[1; 6], 3) };
         let submit = |number| Event::Submit(JobSpec { id: JobId { number, ..JOB }, ..job.clone() });
@@ -335,7 +353,7 @@ fn each_task_commits_once_though_messages_are_lost_repeated_and_late() {
                                 );
                                 ended += 1;
                             }
-                            Action::Notify(..) => {}
+                            Action::Notify(..) | Action::Journal(..) => {}
                         }
                     }
                 }
@@ -365,12 +383,17 @@ fn each_task_commits_once_though_messages_are_lost_repeated_and_late() {
                                 *maps_heard.entry((id, job)).or_insert(0) += maps.len();
                                 continue;
                             }
-                            Order::Kill(_) | Order::PurgeJob(_) => continue,
+                            _ => continue,
                         };
                         if status != AttemptStatus::CommitPending {
                             assert!(busy.remove(&attempt), "seed {seed}");
                         }
-                        line.report(AttemptReport { attempt, status, warnings: vec![] });
+                        line.report(AttemptReport {
+                            attempt,
+                            status,
+                            warnings: vec![],
+                            log: String::new(),
+                        });
                     }
                 }
             }

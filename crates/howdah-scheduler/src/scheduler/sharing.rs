@@ -1,0 +1,75 @@
+//! Shares the slots among jobs, and between maps and the reduces that wait for them.
+//!
+//! A reduce that waits for maps holds a slot that those maps may need. So such reduces start only
+//! in slots that no map wants, and in at most half of all. A lost tracker or a retry can still
+//! leave maps without a slot; then reduces give way until that half is restored.
+
+use howdah_job::JobId;
+
+use super::Scheduler;
+use crate::{Claim, TrackerInfo};
+
+impl Scheduler {
+    /// Starts all that can start. `caller` is the tracker that has just called, if one has.
+    pub(super) fn fill_slots(&mut self, caller: Option<&TrackerInfo>) {
+        // A job that declines the idle trackers would decline fewer of them too.
+        let mut declined = Vec::new();
+        'slots: while self.cx.trackers.any_idle() {
+            let may_wait =
+                !self.maps_queue && self.waiting_reduces < self.cx.trackers.working_slots() / 2;
+            declined.sort_unstable();
+            for id in
+                self.by_policy(self.ready.iter().filter(|id| declined.binary_search(*id).is_err()))
+            {
+                let mut started = false;
+                self.update(id, |job, cx| started = job.fill_slot(caller, may_wait, cx));
+                if started {
+                    continue 'slots;
+                }
+                declined.push(id);
+            }
+            break;
+        }
+    }
+
+    /// Preempts waiting reduces, of any job, if they keep this job's maps from running.
+    pub(super) fn make_room_for_maps(&mut self, id: JobId) {
+        let Some(hunger) = self.jobs.get_mut(&id).and_then(|job| job.hunger(&self.cx)) else {
+            return;
+        };
+        let trackers = &self.cx.trackers;
+        let shunned = hunger.shunned.iter().filter_map(|&tracker| trackers.info(tracker));
+        let shunned_slots = shunned.map(|info| info.slots as usize).sum();
+        let allowed = trackers.working_slots().saturating_sub(shunned_slots) / 2;
+        if self.waiting_reduces <= allowed {
+            return;
+        }
+        let waiting = self.jobs.values().flat_map(|job| job.waiting());
+        // A tracker that has not called since a restart has no slots in the count, and gives none.
+        let mut in_the_way: Vec<_> = waiting
+            .filter(|(_, on, _)| !hunger.shunned.contains(on) && trackers.info(*on).is_some())
+            .collect();
+        in_the_way.sort_by(|a, b| a.2.total_cmp(&b.2).then(b.0.cmp(&a.0)));
+        in_the_way.truncate(in_the_way.len().saturating_sub(allowed).min(hunger.maps));
+        for (reduce, ..) in in_the_way {
+            self.update(reduce.task.job, |job, cx| job.preempt(reduce, cx));
+        }
+    }
+
+    /// These jobs, with the strongest claim first.
+    pub(super) fn by_policy<'a>(&self, jobs: impl Iterator<Item = &'a JobId>) -> Vec<JobId> {
+        let claim = |&id: &JobId| {
+            let job = &self.jobs[&id];
+            let claim = Claim {
+                priority: job.priority,
+                submitted: job.submitted,
+                job_slots: job.slots(),
+                user_slots: self.user_slots.get(&job.user).copied().unwrap_or(0),
+            };
+            (id, claim)
+        };
+        let mut claims: Vec<_> = jobs.map(claim).collect();
+        claims.sort_by(|a, b| self.policy.compare(&a.1, &b.1));
+        claims.into_iter().map(|(id, _)| id).collect()
+    }
+}

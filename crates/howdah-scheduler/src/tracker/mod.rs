@@ -1,0 +1,236 @@
+//! What the JobTracker knows of each TaskTracker.
+
+mod idle;
+mod line;
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use howdah_job::JobId;
+
+pub(crate) use self::idle::Place;
+use self::idle::{Entry, Idle};
+use self::line::Line;
+use crate::{Action, Answer, Heartbeat, Order, TrackerId, TrackerInfo, TrackerStatus};
+
+/// Every tracker that has called, or that the journal names.
+#[derive(Debug, Default)]
+pub(crate) struct Trackers {
+    pub epoch: u64,
+    all: HashMap<TrackerId, Tracker>,
+    /// The last order to each that has left. It is repeated whenever that tracker calls.
+    gone: HashMap<TrackerId, Order>,
+    racks: HashMap<String, String>,
+    idle: Idle,
+    /// Those that may have both an open heartbeat and orders to answer it with.
+    due: BTreeSet<TrackerId>,
+    /// Each tracker with a time at which it was heard. Only a look for silent ones updates this.
+    heard: BTreeSet<(Duration, TrackerId)>,
+    draining: BTreeSet<TrackerId>,
+    working: usize,
+    working_slots: usize,
+}
+
+#[derive(Debug, Default)]
+struct Tracker {
+    /// `None` until it calls in this epoch.
+    info: Option<TrackerInfo>,
+    line: Line,
+    last_heard: Duration,
+    /// Whether it has called and takes work.
+    is_working: bool,
+    idle_as: Option<Entry>,
+    /// The jobs whose files it holds.
+    jobs: BTreeSet<JobId>,
+}
+
+impl Trackers {
+    /// Holds a heartbeat open, unless it is stale or can be answered unread. Returns the lowest
+    /// number of a heartbeat whose news had not been heard, which is 0 for a tracker's first.
+    pub fn accept(
+        &mut self,
+        heartbeat: &Heartbeat,
+        now: Duration,
+        actions: &mut Vec<Action>,
+    ) -> Option<u64> {
+        let id = heartbeat.tracker;
+        let last_order = self.gone.get(&id);
+        if last_order.is_some() || heartbeat.epoch != self.epoch {
+            // A later epoch than this one is another JobTracker's.
+            let is_foreign = heartbeat.epoch > self.epoch;
+            let order = last_order.cloned().or(is_foreign.then_some(Order::Reset));
+            let answer = Answer {
+                tracker: id,
+                epoch: self.epoch.max(heartbeat.epoch),
+                heartbeat: heartbeat.number,
+                first_order: 0,
+                orders: order.into_iter().collect(),
+            };
+            actions.push(Action::Answer(id, answer));
+            return None;
+        }
+        self.expect(id, now);
+        let tracker = self.all.get_mut(&id)?;
+        let unheard_from = tracker.line.accept(heartbeat)?;
+        tracker.last_heard = now;
+        if tracker.info.is_none() {
+            tracker.info = Some(heartbeat.info.clone());
+            tracker.is_working = heartbeat.info.slots > 0;
+            self.working += usize::from(tracker.is_working);
+            self.working_slots += heartbeat.info.slots as usize;
+            let TrackerInfo { host, rack, .. } = &heartbeat.info;
+            self.racks.entry(host.clone()).or_insert_with(|| rack.clone());
+        }
+        tracker.relist(id, &mut self.idle);
+        if heartbeat.draining && self.draining.insert(id) {
+            self.withdraw(id);
+        }
+        self.due.insert(id);
+        Some(unheard_from)
+    }
+
+    /// Keeps orders for a tracker from now on, and starts its time to call.
+    pub fn expect(&mut self, id: TrackerId, now: Duration) {
+        self.all.entry(id).or_insert_with(|| {
+            self.heard.insert((now, id));
+            Tracker { last_heard: now, ..Tracker::default() }
+        });
+    }
+
+    /// Forgets a tracker, and returns the jobs whose files it held.
+    pub fn dismiss(
+        &mut self,
+        id: TrackerId,
+        last_order: Order,
+        actions: &mut Vec<Action>,
+    ) -> BTreeSet<JobId> {
+        self.withdraw(id);
+        self.draining.remove(&id);
+        let Some(mut tracker) = self.all.remove(&id) else { return BTreeSet::new() };
+        tracker.line.order(last_order.clone());
+        if let Some(answer) = tracker.line.answer(id, self.epoch) {
+            actions.push(Action::Answer(id, Answer { orders: vec![last_order.clone()], ..answer }));
+        }
+        self.gone.insert(id, last_order);
+        tracker.jobs
+    }
+
+    /// A tracker that was last heard at `limit` or before. It must be dismissed.
+    pub fn next_silent(&mut self, limit: Duration) -> Option<TrackerId> {
+        while self.heard.first().is_some_and(|&(heard, _)| heard <= limit) {
+            let (_, id) = self.heard.pop_first()?;
+            match self.all.get(&id) {
+                Some(tracker) if tracker.last_heard <= limit => return Some(id),
+                Some(tracker) => drop(self.heard.insert((tracker.last_heard, id))),
+                None => {}
+            }
+        }
+        None
+    }
+
+    /// The trackers that can be given an attempt now, the least loaded first.
+    pub fn idle(&self, place: Place<'_>) -> impl Iterator<Item = TrackerId> {
+        self.idle.at(place)
+    }
+
+    pub fn any_idle(&self) -> bool {
+        self.idle(Place::Anywhere).next().is_some()
+    }
+
+    pub fn draining(&self) -> impl Iterator<Item = TrackerId> {
+        self.draining.iter().copied()
+    }
+
+    /// How many trackers take work.
+    pub fn working(&self) -> usize {
+        self.working
+    }
+
+    /// The slots of those trackers, free or not.
+    pub fn working_slots(&self) -> usize {
+        self.working_slots
+    }
+
+    pub fn info(&self, id: TrackerId) -> Option<&TrackerInfo> {
+        self.all.get(&id)?.info.as_ref()
+    }
+
+    pub fn rack_of(&self, host: &str) -> Option<&str> {
+        self.racks.get(host).map(String::as_str)
+    }
+
+    pub fn jobs_on(&self, id: TrackerId) -> impl Iterator<Item = JobId> {
+        self.all.get(&id).into_iter().flat_map(|tracker| &tracker.jobs).copied()
+    }
+
+    /// Notes that a tracker holds a job's files, until it is told to purge them.
+    pub fn attach(&mut self, id: TrackerId, job: JobId) {
+        if let Some(tracker) = self.all.get_mut(&id) {
+            tracker.jobs.insert(job);
+        }
+    }
+
+    pub fn awaits_completions(&self, id: TrackerId, job: JobId) -> bool {
+        self.all.get(&id).is_some_and(|tracker| tracker.line.carries_completions(job))
+    }
+
+    /// Queues an order. None is known while the journal is read back, so those orders are dropped.
+    pub fn order(&mut self, id: TrackerId, order: Order) {
+        let Some(tracker) = self.all.get_mut(&id) else { return };
+        if let Order::PurgeJob(job) = &order {
+            tracker.jobs.remove(job);
+        }
+        tracker.line.order(order);
+        tracker.relist(id, &mut self.idle);
+        self.due.insert(id);
+    }
+
+    /// Answers each open heartbeat for which there are orders.
+    pub fn answer(&mut self, actions: &mut Vec<Action>) {
+        while let Some(id) = self.due.pop_first() {
+            if let Some(tracker) = self.all.get_mut(&id)
+                && let Some(answer) = tracker.line.answer(id, self.epoch)
+            {
+                tracker.relist(id, &mut self.idle);
+                actions.push(Action::Answer(id, answer));
+            }
+        }
+    }
+
+    pub fn statuses(&self, now: Duration) -> Vec<TrackerStatus> {
+        let status = |(&id, tracker): (&TrackerId, &Tracker)| {
+            Some(TrackerStatus {
+                id,
+                info: tracker.info.clone()?,
+                free_slots: tracker.line.free_slots,
+                silent_for: now.saturating_sub(tracker.last_heard),
+                draining: self.draining.contains(&id),
+            })
+        };
+        let mut statuses: Vec<_> = self.all.iter().filter_map(status).collect();
+        statuses.sort_unstable_by_key(|status| status.id);
+        statuses
+    }
+
+    /// Gives a tracker no more work.
+    fn withdraw(&mut self, id: TrackerId) {
+        if let Some(tracker) = self.all.get_mut(&id).filter(|tracker| tracker.is_working) {
+            tracker.is_working = false;
+            tracker.relist(id, &mut self.idle);
+            self.working -= 1;
+            self.working_slots -= tracker.info.as_ref().map_or(0, |info| info.slots as usize);
+        }
+    }
+}
+
+impl Tracker {
+    fn relist(&mut self, id: TrackerId, idle: &mut Idle) {
+        let Some(info) = &self.info else { return };
+        let Line { is_waiting, free_slots, .. } = self.line;
+        let entry = (self.is_working && is_waiting && free_slots > 0)
+            .then(|| (info.slots.saturating_sub(free_slots).saturating_mul(1000) / info.slots, id));
+        idle.replace(info, self.idle_as, entry);
+        self.idle_as = entry;
+    }
+}
