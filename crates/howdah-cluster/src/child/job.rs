@@ -114,6 +114,7 @@ fn lower(mut share: Share, resources: &ResourceSettings) -> Result<Share> {
 
 #[cfg(test)]
 mod tests {
+    use howdah_job::Properties;
     use howdah_job::property::{MEMORY, STORE_PERCENT};
 
     use super::*;
@@ -121,8 +122,10 @@ mod tests {
     #[test]
     fn a_job_can_lower_its_share_and_cannot_raise_it() {
         let granted = Share { slots: 2, task_bytes: 100 << 20, store_bytes: 50 << 20 };
-        let with = |name, value| {
-            lower(granted, &Settings::parse([(name, value)].into()).unwrap().resources).unwrap()
+        let with = |name, value: &str| {
+            let mut properties = Properties::new();
+            properties.set(name, value);
+            lower(granted, &Settings::parse(properties).unwrap().resources).unwrap()
         };
         assert_eq!(with(MEMORY, "64G"), granted);
         let small = with(MEMORY, "32M");
