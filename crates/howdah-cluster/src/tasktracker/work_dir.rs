@@ -35,6 +35,7 @@ impl WorkDir {
     }
 
     fn try_claim(path: &Path) -> Result<Self> {
+        ensure!(!path.is_file(), "it is a file, not a folder");
         DirBuilder::new().recursive(true).mode(PRIVATE).create(path)?;
         let path = path.canonicalize()?;
         ensure!(path.to_str().is_some(), "its full name is not UTF-8");
