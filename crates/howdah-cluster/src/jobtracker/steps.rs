@@ -41,7 +41,7 @@ impl Output {
             let perform = || {
                 let committer = self.0.map_err(Error::msg)?;
                 match step {
-                    Step::SetUp => committer.setup_job(),
+                    Step::SetUp => committer.setup_job().and_then(|()| committer.make_resumable()),
                     Step::Commit if is_published => {
                         clean_up(&committer);
                         Ok(())

@@ -19,7 +19,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, bail, ensure};
-use howdah_fs::{FileKind, FileSystem, FileSystems, Location};
+use howdah_fs::{FileKind, FileSystem, FileSystems, Location, Status};
 use howdah_job::{AttemptId, JobId, Settings, UsageError};
 
 use crate::SideFile;
@@ -28,6 +28,8 @@ use crate::SideFile;
 const GATHERED: &str = "gathered";
 /// A mark of how many folders above the output setup had to make.
 const MADE_PARENTS: &str = "made-parents-";
+/// A mark that tasks must wait for the disk when they commit.
+const RESUMABLE: &str = "resumable";
 
 /// Gives a job all of its output or none. Clones share it.
 #[derive(Clone)]
@@ -98,6 +100,18 @@ impl Committer {
         file_system.mkdirs(&self.staging.join(GATHERED)).with_context(failed)
     }
 
+    /// Follows setup, for a job that goes on after its machines lose power. Each task's commit then
+    /// waits for the disk, or a task could be remembered as done when its files are gone.
+    pub fn make_resumable(&self) -> Result<()> {
+        let file_system = self.file_system()?;
+        if self.sync {
+            file_system.mkdirs(&self.staging.join(RESUMABLE))?;
+            file_system.sync(&self.staging)?;
+            self.sync_parents(file_system);
+        }
+        Ok(())
+    }
+
     pub(crate) fn make_attempt_dir(&self, attempt: AttemptId) -> Result<Location> {
         let folder = self.attempt_dir(attempt);
         // Making its parents too would let a late attempt bring back an aborted job's staging.
@@ -107,12 +121,7 @@ impl Committer {
 
     /// Makes an attempt's files its task's. If an earlier attempt did that, its files stand.
     pub fn commit_task(&self, attempt: AttemptId) -> Result<()> {
-        let file_system = self.file_system()?;
-        let task_dir = self.staging.join(attempt.task.to_string());
-        match file_system.publish(&self.attempt_dir(attempt), &task_dir) {
-            Err(_) if file_system.status(&task_dir)?.is_some() => self.abort_task(attempt),
-            moved => moved,
-        }
+        self.commit_task_on(self.file_system()?, attempt)
     }
 
     /// Removes an attempt's files.
@@ -146,6 +155,20 @@ impl Committer {
         self.abort_on(self.file_system()?)
     }
 
+    fn commit_task_on(&self, file_system: &dyn FileSystem, attempt: AttemptId) -> Result<()> {
+        let attempt_dir = self.attempt_dir(attempt);
+        let task_dir = self.staging.join(attempt.task.to_string());
+        let must_last = self.sync && file_system.status(&self.staging.join(RESUMABLE))?.is_some();
+        if must_last && let Some(folder) = file_system.status(&attempt_dir)? {
+            sync_tree(file_system, &folder)?;
+        }
+        match file_system.publish(&attempt_dir, &task_dir) {
+            Err(_) if file_system.status(&task_dir)?.is_some() => file_system.remove(&attempt_dir),
+            moved => moved,
+        }?;
+        if must_last { file_system.sync(&self.staging) } else { Ok(()) }
+    }
+
     fn clean_up_on(&self, file_system: &dyn FileSystem) -> Result<()> {
         // A replaced output must not outlast the mark which tells it from the new one.
         file_system.remove(&self.staging.join(GATHERED))?;
@@ -167,6 +190,13 @@ impl Committer {
         successors(self.output.parent(), Location::parent)
     }
 
+    /// A folder that can be written but not read cannot be synced, and that may not fail a job.
+    fn sync_parents(&self, file_system: &dyn FileSystem) {
+        for parent in self.parents().take(self.made_parents(file_system) + 1) {
+            let _ = file_system.sync(&parent);
+        }
+    }
+
     fn made_parents(&self, file_system: &dyn FileSystem) -> usize {
         let marked = || Some(self.read_mark(file_system, MADE_PARENTS).ok()?? as usize);
         self.made_parents.get().copied().or_else(marked).unwrap_or(0)
@@ -186,6 +216,19 @@ impl Committer {
     fn file_system(&self) -> Result<&dyn FileSystem> {
         self.file_systems.get(&self.output)
     }
+}
+
+fn sync_tree(file_system: &dyn FileSystem, top: &Status) -> Result<()> {
+    match top.kind {
+        _ if top.is_link => return Ok(()),
+        FileKind::Other(_) => return Ok(()),
+        FileKind::File => {}
+        FileKind::Folder => {
+            let entries = file_system.list(&top.location, &|_| true)?;
+            entries.iter().try_for_each(|entry| sync_tree(file_system, entry))?;
+        }
+    }
+    file_system.sync(&top.location)
 }
 
 fn already_exists(output: &Location) -> String {

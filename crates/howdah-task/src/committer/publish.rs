@@ -48,10 +48,7 @@ impl Committer {
             (false, false) => file_system.publish(&root, &self.output)?,
         }
         if self.sync {
-            for parent in self.parents().take(self.made_parents(file_system) + 1) {
-                // The output is whole and in its place, so this may not fail the job.
-                let _ = file_system.sync(&parent);
-            }
+            self.sync_parents(file_system);
         }
         Ok(())
     }

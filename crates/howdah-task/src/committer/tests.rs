@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::atomic::{AtomicI32, Ordering};
 
-use howdah_fs::{Attributes, Change, FileReader, FileWriter, Status};
+use howdah_fs::{Attributes, Change, FileReader, FileWriter};
 use howdah_job::{Properties, property};
 use tempfile::TempDir;
 
@@ -65,11 +65,12 @@ const NEW: &[(&str, &str)] = &[
 struct Job {
     folder: TempDir,
     overwrite: bool,
+    sync: bool,
 }
 
 impl Job {
     fn new(overwrite: bool, old: &[(&str, &str)]) -> Self {
-        let job = Self { folder: tempfile::tempdir().unwrap(), overwrite };
+        let job = Self { folder: tempfile::tempdir().unwrap(), overwrite, sync: !old.is_empty() };
         let committer = job.committer();
         old.iter().for_each(|(name, text)| write(&committer.output.join(name), text));
         committer.setup_job().unwrap();
@@ -84,8 +85,10 @@ impl Job {
     fn committer(&self) -> Committer {
         let output = self.folder.path().join("above/out");
         let mut properties = Properties::new();
-        properties.set("mapreduce.output.fileoutputformat.outputdir", output.to_str().unwrap());
+        properties.set(property::OUTPUT_DIR, output.to_str().unwrap());
         properties.set(property::OUTPUT_OVERWRITE, self.overwrite.to_string());
+        // Waiting for the disk is slow, so only the longest path does.
+        properties.set(property::OUTPUT_SYNC, self.sync.to_string());
         let settings = Settings::parse(properties).unwrap();
         let job = JobId { tracker: 1, number: 1 };
         Committer::new(&settings, &FileSystems::new(&settings), job).unwrap()
@@ -202,6 +205,28 @@ fn a_job_whose_files_were_removed_replaces_nothing() {
     let error = job.committer().commit_job(&[]).unwrap_err();
     assert!(error.to_string().contains("its files are gone"), "{error}");
     assert!(job.holds(OLD));
+}
+
+#[test]
+fn a_task_of_a_resumable_job_is_not_done_until_it_is_synced() {
+    let attempt: AttemptId = "attempt_1_0001_r_000002_0".parse().unwrap();
+    let calls_needed = |is_resumable| {
+        (0..).find(|&calls| {
+            let job = Job::new(true, OLD);
+            if is_resumable {
+                job.committer().make_resumable().unwrap();
+            }
+            write(&job.committer().attempt_dir(attempt).join("extra/2"), "2");
+            !job.crash(calls, |committer, mortal| {
+                let result = committer.commit_task_on(mortal, attempt);
+                let is_there = committer.staging.join(attempt.task.to_string()).path().exists();
+                assert!(is_there || result.is_err());
+                result
+            })
+        })
+    };
+    // A status, two listings, and syncs of the file, its two folders and the staging folder.
+    assert_eq!(calls_needed(true), calls_needed(false).map(|calls| calls + 7));
 }
 
 #[test]
