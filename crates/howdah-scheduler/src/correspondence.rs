@@ -55,7 +55,7 @@ impl Correspondence {
 
     /// Adds a report to the coming heartbeats.
     pub fn report(&mut self, report: AttemptReport) {
-        if !matches!(report.status, AttemptStatus::Running { .. } | AttemptStatus::CommitPending) {
+        if report.status.is_final() {
             self.attempts.remove(&report.attempt);
         }
         if is_only_progress(&report) {

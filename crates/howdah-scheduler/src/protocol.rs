@@ -111,6 +111,12 @@ pub enum AttemptStatus {
     Killed,
 }
 
+impl AttemptStatus {
+    pub(crate) fn is_final(&self) -> bool {
+        !matches!(self, Self::Running { .. } | Self::CommitPending)
+    }
+}
+
 /// Why an attempt failed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Failure {

@@ -37,7 +37,7 @@ impl Scheduler {
         for &attempt in &attempts {
             let job = self.jobs.get(&attempt.task.job);
             if job.and_then(|job| job.live_on(attempt, tracker)).is_none() {
-                self.cx.trackers.order(tracker, Order::Kill(attempt));
+                self.cx.trackers.kill_stray(tracker, attempt);
             }
         }
         for id in jobs {
@@ -52,7 +52,8 @@ impl Scheduler {
 
     pub(super) fn retire_if_drained(&mut self, tracker: TrackerId) {
         let needs_it = |id| self.jobs.get(&id).is_some_and(|job| job.needs(tracker, &self.cx));
-        if !self.cx.trackers.jobs_on(tracker).any(needs_it) {
+        if !self.cx.trackers.has_strays(tracker) && !self.cx.trackers.jobs_on(tracker).any(needs_it)
+        {
             self.dismiss(tracker, Order::Retire);
         }
     }

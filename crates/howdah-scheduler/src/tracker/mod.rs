@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use foldhash::HashMap;
-use howdah_job::JobId;
+use howdah_job::{AttemptId, JobId};
 
 pub(crate) use self::idle::Place;
 use self::idle::{Entry, Idle};
@@ -43,6 +43,8 @@ struct Tracker {
     idle_as: Option<Entry>,
     /// The jobs whose files it holds.
     jobs: BTreeSet<JobId>,
+    /// Attempts in its slots that an earlier epoch gave up, and that no job knows.
+    strays: Vec<AttemptId>,
 }
 
 impl Trackers {
@@ -81,6 +83,9 @@ impl Trackers {
             self.working_slots += heartbeat.info.slots as usize;
             let TrackerInfo { host, rack, .. } = &heartbeat.info;
             self.racks.entry(host.clone()).or_insert_with(|| rack.clone());
+        }
+        for report in heartbeat.reports.iter().filter(|report| report.status.is_final()) {
+            tracker.strays.retain(|&stray| stray != report.attempt);
         }
         tracker.relist(id, &mut self.idle);
         if heartbeat.draining && self.draining.insert(id) {
@@ -169,6 +174,17 @@ impl Trackers {
         if let Some(tracker) = self.all.get_mut(&id) {
             tracker.jobs.insert(job);
         }
+    }
+
+    pub fn kill_stray(&mut self, id: TrackerId, attempt: AttemptId) {
+        if let Some(tracker) = self.all.get_mut(&id) {
+            tracker.strays.push(attempt);
+        }
+        self.order(id, Order::Kill(attempt));
+    }
+
+    pub fn has_strays(&self, id: TrackerId) -> bool {
+        self.all.get(&id).is_some_and(|tracker| !tracker.strays.is_empty())
     }
 
     pub fn awaits_completions(&self, id: TrackerId, job: JobId) -> bool {

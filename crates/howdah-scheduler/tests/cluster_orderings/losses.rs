@@ -25,6 +25,7 @@ fn a_lost_map_takes_the_only_slot_from_its_reduce_and_counts_once() {
     stage.wait(2);
     assert_eq!(stage.orders(0), [Order::Kill(reduce)]);
     stage.report(reduce, AttemptStatus::Killed);
+    stage.wait(3);
     assert_eq!(stage.on(0), [AttemptId { number: 1, ..map }]);
     stage.succeed(stage.on::<1>(0)[0]);
     stage.succeed(stage.on::<1>(0)[0]);
@@ -43,6 +44,7 @@ fn a_lost_map_that_was_fetched_runs_again_only_if_the_reduce_must() {
         assert_eq!((stage.count(Counter::LaunchedMaps), stage.orders(0)), (1, vec![]));
         if reduce_fails {
             stage.fail(reduce);
+            stage.wait(3);
             assert_eq!(stage.on::<1>(0)[0].task, map.task);
         } else {
             stage.succeed(reduce);
@@ -57,6 +59,7 @@ fn a_lost_map_that_then_fails_is_not_tolerated() {
     let (mut stage, _, reduce) = shuffling(JobSpec { map_limits, ..spec(1, 1) });
     stage.join(1);
     stage.lose(1);
+    stage.wait(3);
     stage.fail(stage.on::<1>(2)[0]);
     stage.report(reduce, AttemptStatus::Killed);
     assert!(matches!(stage.end(Step::Abort), Err(JobFailure::Task(_))));

@@ -69,8 +69,11 @@ fn a_tracker_that_never_comes_back_expires_and_one_given_up_before_is_emptied() 
     assert_eq!(stage.on(1), [AttemptId { number: 1, ..first }]);
     stage.restart();
     stage.nodes[0].is_silent = false;
+    stage.nodes[0].line.drain();
     stage.report(first, AttemptStatus::CommitPending);
     assert_eq!(stage.orders(0), [Order::Kill(first)]);
+    stage.report(first, AttemptStatus::Killed);
+    assert_eq!(stage.orders(0), [Order::Retire]);
 }
 
 #[test]
