@@ -36,6 +36,8 @@ struct Host {
     name: String,
     rack: Option<String>,
     tasks: BTreeSet<u32>,
+    /// How many tasks it has been given for being near.
+    taken: usize,
     is_unchecked: bool,
 }
 
@@ -48,6 +50,9 @@ impl Pending {
             pending.homes.push(home);
         }
         (0..count).for_each(|task| pending.add(task, false));
+        // The hosts with the least choice choose first.
+        let hosts = &pending.hosts;
+        pending.unchecked.make_contiguous().sort_by_key(|&host| hosts[host as usize].tasks.len());
         pending
     }
 
@@ -114,6 +119,12 @@ impl Pending {
         self.retries.iter().copied()
     }
 
+    pub fn note_local_launch(&mut self, host: &str) {
+        if let Some(&index) = self.host_by_name.get(host) {
+            self.hosts[index as usize].taken += 1;
+        }
+    }
+
     pub fn first_homeless(&self) -> Option<u32> {
         self.homeless.first().copied()
     }
@@ -162,14 +173,17 @@ impl Pending {
 
     /// Takes what the host's neighbours can best spare, so that none runs out of local work early.
     fn best_on(&self, index: u32) -> Option<u32> {
-        let shortest_backlog = |&task: &u32| {
-            let others = home(&self.homes, task).iter().filter(|&&other| other != index);
-            let backlogs = others.map(|&other| &self.hosts[other as usize]);
+        let least_burden = |&task: &u32| {
+            let home = home(&self.homes, task);
+            // A host can expect to run one in so many of the tasks that it has a replica for.
+            let burden = |host: &Host| host.tasks.len() + host.taken * home.len();
+            let others = home.iter().filter(|&&other| other != index);
+            let others = others.map(|&other| &self.hosts[other as usize]);
             // A host with no tracker will run nothing, however few its tasks.
-            let served = backlogs.filter(|host| host.rack.is_some());
-            Reverse(served.map(|host| host.tasks.len()).min().unwrap_or(usize::MAX))
+            let served = others.filter(|host| host.rack.is_some());
+            Reverse(served.map(burden).min().unwrap_or(usize::MAX))
         };
-        self.hosts[index as usize].tasks.iter().copied().take(CHOICES).min_by_key(shortest_backlog)
+        self.hosts[index as usize].tasks.iter().copied().take(CHOICES).min_by_key(least_burden)
     }
 
     fn set_rack(&mut self, index: u32, rack: &str) {

@@ -51,6 +51,8 @@ pub(crate) struct Attempt {
     /// When the fraction last rose.
     pub advanced: Duration,
     pub has_shuffled: bool,
+    /// When it started, or said that its shuffle was over.
+    pub phase_began: Duration,
     /// The maps that ran again because this reduce could not reach them.
     pub unreached: BTreeSet<u32>,
 }
@@ -168,6 +170,7 @@ impl Tasks {
             fraction: 0.0,
             advanced: now,
             has_shuffled: false,
+            phase_began: now,
             unreached: BTreeSet::new(),
         };
         self.live.insert(id, attempt);

@@ -42,6 +42,9 @@ impl Job {
     ) {
         let kind = attempt.task.kind;
         self.tasks_mut(kind).launch(attempt, tracker, cx.now);
+        if locality == Locality::Node {
+            self.maps.pending.note_local_launch(&host);
+        }
         let presence = self.trackers.entry(tracker).or_default();
         presence.host = host;
         presence.attempts.push(attempt);
@@ -89,6 +92,13 @@ impl Job {
                 self.end_attempt(id, ending, log, cx);
                 self.clean_up_when_quiet(cx);
             }
+        }
+    }
+
+    pub(super) fn shuffled(&mut self, id: AttemptId, cx: &Context) {
+        self.reduces.note_shuffled(id);
+        if let Some(attempt) = self.reduces.live.get_mut(&id) {
+            attempt.phase_began = cx.now;
         }
     }
 

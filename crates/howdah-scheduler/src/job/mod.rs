@@ -4,6 +4,7 @@
 //! nothing but the job and the change.
 
 mod attempts;
+mod blacklist;
 mod placement;
 mod shuffle;
 mod speculation;
@@ -16,7 +17,9 @@ use std::{iter, mem};
 
 use howdah_job::{AttemptId, Counters, JobId, Priority, TaskKind};
 
-use self::placement::Blacklist;
+use self::blacklist::Blacklist;
+use self::placement::Delay;
+pub(crate) use self::placement::Offer;
 use self::shuffle::Shuffle;
 use self::speculation::Pace;
 use self::trackers::Presence;
@@ -59,8 +62,7 @@ pub(crate) struct Job {
     reduces: Tasks,
     /// How many maps must have finished before a reduce starts.
     slow_start: usize,
-    /// Since when free slots have been passed over in the hope of nearer ones.
-    choosy_since: Option<Duration>,
+    delay: Delay,
     /// Since when maps have waited with no slot in sight.
     starved_since: Option<Duration>,
     blacklist: Blacklist,
@@ -118,7 +120,7 @@ impl Job {
                 reduces,
                 iter::empty(),
             ),
-            choosy_since: None,
+            delay: Delay::default(),
             starved_since: None,
             blacklist: Blacklist::new(spec.max_tracker_failures),
             map_pace: Pace::new(spec.speculate_maps),
@@ -206,7 +208,7 @@ impl Job {
             Change::Launched { attempt, tracker, host, locality } => {
                 self.launched(attempt, tracker, host, locality, cx);
             }
-            Change::Shuffled(attempt) => self.reduces.note_shuffled(attempt),
+            Change::Shuffled(attempt) => self.shuffled(attempt, cx),
             Change::Granted(attempt) => self.granted(attempt, cx),
             Change::Preempted(attempt) => self.interrupt(attempt, cx),
             Change::Ended(attempt, status) => self.end_attempt(attempt, status, String::new(), cx),

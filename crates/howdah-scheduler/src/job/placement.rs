@@ -1,6 +1,6 @@
 //! Which task starts on which tracker, and which reduce gives way to a map.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use howdah_job::{AttemptId, TaskId, TaskKind};
@@ -15,55 +15,38 @@ use crate::{TrackerId, TrackerInfo};
 const NODE_DELAY: Duration = Duration::from_secs(2);
 /// How long before it may run anywhere.
 const RACK_DELAY: Duration = Duration::from_secs(3);
+/// How long before it may take a far slot for which another job has a better use.
+const CONTESTED_DELAY: Duration = Duration::from_secs(10);
+/// No more of the time between two offers counts as waiting, since a full cluster offers nothing.
+const LONGEST_GAP: Duration = Duration::from_millis(250);
 /// How long maps go without a slot before reduces must give way.
 const PATIENCE: Duration = Duration::from_secs(1);
 /// How many retries are tried for a place. The rest get their turn when these have one.
 const RETRIES_TRIED: usize = 16;
 
-/// The trackers on which a job has failed too often.
-#[derive(Debug)]
-pub(super) struct Blacklist {
-    limit: u32,
-    failures: BTreeMap<TrackerId, u32>,
-    listed: BTreeSet<TrackerId>,
+/// The terms on which a job may take an idle slot.
+#[derive(Clone, Copy)]
+pub(crate) struct Offer<'a> {
+    /// The tracker that has just become idle, if one has.
+    pub caller: Option<&'a TrackerInfo>,
+    /// Whether a reduce may start before the last map has finished.
+    pub may_wait: bool,
+    /// Whether every job has declined it once.
+    pub is_spare: bool,
 }
 
-/// The trackers that a task keeps off. At least one working tracker is never among them.
-pub(super) struct Shunned<'a> {
-    listed: Option<&'a BTreeSet<TrackerId>>,
-    failed_on: &'a [TrackerId],
+/// How long a job has passed over free slots since it last found a local one.
+#[derive(Debug, Default)]
+pub(super) struct Delay {
+    waited: Duration,
+    last_offer: Option<Duration>,
 }
 
-impl Blacklist {
-    pub fn new(limit: u32) -> Self {
-        Self { limit, failures: BTreeMap::new(), listed: BTreeSet::new() }
-    }
-
-    pub fn forget(&mut self, tracker: TrackerId) {
-        self.failures.remove(&tracker);
-        self.listed.remove(&tracker);
-    }
-
-    /// What a task that has failed on these trackers keeps off.
-    pub fn shunned<'a>(&'a self, failed_on: &'a [TrackerId], trackers: &Trackers) -> Shunned<'a> {
-        // When a job fails on most of the cluster, the fault is its own.
-        let listed = Some(&self.listed).filter(|listed| listed.len() * 2 <= trackers.working());
-        let others = (trackers.working() - listed.map_or(0, BTreeSet::len)).saturating_sub(1);
-        Shunned { listed, failed_on: &failed_on[failed_on.len().saturating_sub(others)..] }
-    }
-}
-
-impl Shunned<'_> {
-    pub fn allows(&self, tracker: TrackerId) -> bool {
-        !self.failed_on.contains(&tracker) && !self.listed.is_some_and(|it| it.contains(&tracker))
-    }
-
-    fn first_idle(&self, place: Place<'_>, trackers: &Trackers) -> Option<TrackerId> {
-        trackers.idle(place).find(|&tracker| self.allows(tracker))
-    }
-
-    fn all(&self) -> BTreeSet<TrackerId> {
-        self.listed.into_iter().flatten().chain(self.failed_on).copied().collect()
+impl Delay {
+    fn pass_over(&mut self, now: Duration) -> Duration {
+        let last_offer = self.last_offer.replace(now).unwrap_or(now);
+        self.waited += now.saturating_sub(last_offer).min(LONGEST_GAP);
+        self.waited
     }
 }
 
@@ -87,25 +70,24 @@ impl Job {
                 && self.maps.finished() >= self.slow_start
     }
 
+    /// Whether it would now run a map away from its hosts, in a spare slot.
+    pub fn takes_spare_slots(&self) -> bool {
+        self.wants_maps() && self.delay.waited >= NODE_DELAY
+    }
+
     /// How many slots its reduces hold while they wait for maps.
     pub fn waiting_reduces(&self) -> usize {
         if self.maps.is_complete() { 0 } else { self.reduces.fetching() }
     }
 
-    /// Starts one task of a job that is ready, if an idle tracker suits it. `caller` has just
-    /// become idle, and `may_wait` lets a reduce start before the last map has finished.
-    pub fn fill_slot(
-        &mut self,
-        caller: Option<&TrackerInfo>,
-        may_wait: bool,
-        cx: &mut Context,
-    ) -> bool {
+    /// Starts one task of a job that is ready, if an idle tracker suits it.
+    pub fn fill_slot(&mut self, offer: Offer<'_>, cx: &mut Context) -> bool {
         let kind = if self.wants_maps() { TaskKind::Map } else { TaskKind::Reduce };
-        if kind == TaskKind::Reduce && !may_wait && !self.maps.is_complete() {
+        if kind == TaskKind::Reduce && !offer.may_wait && !self.maps.is_complete() {
             return false;
         }
         let found = self.place_retry(kind, &cx.trackers).or_else(|| match kind {
-            TaskKind::Map => self.place_map(caller, cx),
+            TaskKind::Map => self.place_map(offer, cx),
             TaskKind::Reduce => {
                 let shunned = self.blacklist.shunned(&[], &cx.trackers);
                 let tracker = shunned.first_idle(Place::Anywhere, &cx.trackers);
@@ -116,7 +98,7 @@ impl Job {
         self.launch(kind, task, tracker, cx);
         self.starved_since = None;
         if !self.maps.has_pending() {
-            self.choosy_since = None;
+            self.delay = Delay::default();
         }
         true
     }
@@ -129,11 +111,8 @@ impl Job {
         })
     }
 
-    fn place_map(
-        &mut self,
-        caller: Option<&TrackerInfo>,
-        cx: &Context,
-    ) -> Option<(u32, TrackerId)> {
+    fn place_map(&mut self, offer: Offer<'_>, cx: &Context) -> Option<(u32, TrackerId)> {
+        let Offer { caller, is_spare, .. } = offer;
         let (pending, trackers) = (&mut self.maps.pending, &cx.trackers);
         let shunned = self.blacklist.shunned(&[], trackers);
         let idle = |place: Place<'_>| shunned.first_idle(place, trackers);
@@ -144,7 +123,7 @@ impl Job {
         });
         let local = at_caller.or_else(|| pending.match_unchecked(|host| idle(Place::Host(host))));
         if local.is_some() {
-            self.choosy_since = None;
+            self.delay = Delay::default();
             return local;
         }
         if let Some(task) = pending.first_homeless() {
@@ -153,10 +132,10 @@ impl Job {
         let first = pending.first_housed()?;
         // With no tracker on any of the hosts, there is nothing to wait for.
         let waited = match pending.racks().next() {
-            Some(_) => cx.now.saturating_sub(*self.choosy_since.get_or_insert(cx.now)),
-            None => RACK_DELAY,
+            Some(_) => self.delay.pass_over(cx.now),
+            None => CONTESTED_DELAY,
         };
-        if waited < NODE_DELAY {
+        if waited < if is_spare { NODE_DELAY } else { CONTESTED_DELAY } {
             return None;
         }
         let in_rack = |rack: &str| {
@@ -174,11 +153,7 @@ impl Job {
         let failed_on = &mut self.tasks_mut(task.kind).task(task).failed_on;
         failed_on.retain(|&other| other != tracker);
         failed_on.push(tracker);
-        let failures = self.blacklist.failures.entry(tracker).or_default();
-        *failures += 1;
-        if *failures >= self.blacklist.limit {
-            self.blacklist.listed.insert(tracker);
-        }
+        self.blacklist.blame(tracker);
     }
 
     /// Says so, once in a while, if maps are waiting and no tracker that they can use is idle.

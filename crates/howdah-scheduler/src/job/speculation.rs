@@ -17,6 +17,8 @@ const LOOK: usize = 1024;
 /// Backups at work are at most one for this many tasks, though [`MIN_BACKUPS`] are always allowed.
 const TASKS_PER_BACKUP: usize = 10;
 const MIN_BACKUPS: usize = 2;
+/// The fraction that a reduce reports for its shuffle and sort, however little time they took.
+const BEFORE_REDUCING: f32 = 2.0 / 3.0;
 /// Starting a task costs about as much as reading this much.
 const START_BYTES: f64 = 1e6;
 
@@ -42,11 +44,13 @@ impl Pace {
         let by_size = self.seconds / self.bytes * (bytes as f64 + START_BYTES);
         let fresh = by_size.max(self.seconds / self.count);
         let age = now.saturating_sub(since).as_secs_f64();
-        let moving = attempt.advanced.saturating_sub(since).as_secs_f64();
-        let by_rate =
-            if attempt.fraction > 0.0 { moving / f64::from(attempt.fraction) - age } else { 0.0 };
+        let still = now.saturating_sub(attempt.advanced.max(since)).as_secs_f64();
+        let moving = attempt.advanced.saturating_sub(attempt.phase_began.max(since)).as_secs_f64();
+        let base = if attempt.has_shuffled { BEFORE_REDUCING } else { 0.0 };
+        let (done, left) = (f64::from(attempt.fraction - base), f64::from(1.0 - attempt.fraction));
+        let by_rate = if done > 0.0 { moving / done * left - still } else { 0.0 };
         // What has stood still for a while is likely to stand as long again.
-        let gain = by_rate.max(age - moving) - fresh;
+        let gain = by_rate.max(still) - fresh;
         let least = MIN_GAIN.as_secs_f64();
         (age >= least.max(fresh / 4.0) && gain >= least.max(fresh / 10.0)).then_some(gain)
     }

@@ -7,28 +7,34 @@
 use howdah_job::JobId;
 
 use super::Scheduler;
+use crate::job::Offer;
 use crate::{Claim, TrackerInfo};
 
 impl Scheduler {
     /// Starts all that can start. `caller` is the tracker that has just called, if one has.
     pub(super) fn fill_slots(&mut self, caller: Option<&TrackerInfo>) {
-        // A job that declines the idle trackers would decline fewer of them too.
-        let mut declined = Vec::new();
-        'slots: while self.cx.trackers.any_idle() {
+        self.offer_slots(caller, false);
+        self.offer_slots(caller, true);
+    }
+
+    fn offer_slots(&mut self, caller: Option<&TrackerInfo>, is_spare: bool) {
+        if !self.cx.trackers.any_idle() {
+            return;
+        }
+        let is_asked = |id: &&JobId| !is_spare || self.jobs[*id].takes_spare_slots();
+        let mut asked: Vec<_> = self.ready.iter().filter(is_asked).copied().collect();
+        while !asked.is_empty() && self.cx.trackers.any_idle() {
             let may_wait =
                 !self.maps_queue && self.waiting_reduces < self.cx.trackers.working_slots() / 2;
-            declined.sort_unstable();
-            for id in
-                self.by_policy(self.ready.iter().filter(|id| declined.binary_search(*id).is_err()))
-            {
+            let offer = Offer { caller, may_wait, is_spare };
+            asked = self.by_policy(asked.iter());
+            let taker = asked.iter().position(|id| {
                 let mut started = false;
-                self.update(id, |job, cx| started = job.fill_slot(caller, may_wait, cx));
-                if started {
-                    continue 'slots;
-                }
-                declined.push(id);
-            }
-            break;
+                self.update(*id, |job, cx| started = job.is_ready() && job.fill_slot(offer, cx));
+                started
+            });
+            // A job that declines the idle trackers would decline fewer of them too.
+            asked.drain(..taker.unwrap_or(asked.len()));
         }
     }
 
@@ -69,7 +75,7 @@ impl Scheduler {
             (id, claim)
         };
         let mut claims: Vec<_> = jobs.map(claim).collect();
-        claims.sort_by(|a, b| self.policy.compare(&a.1, &b.1));
+        claims.sort_by(|a, b| self.policy.compare(&a.1, &b.1).then(a.0.cmp(&b.0)));
         claims.into_iter().map(|(id, _)| id).collect()
     }
 }

@@ -46,6 +46,21 @@ fn a_map_waits_for_its_host_then_for_its_rack_and_then_runs_anywhere() {
 }
 
 #[test]
+fn a_far_slot_goes_to_a_job_with_input_there_however_long_the_cluster_was_full() {
+    let on = |number, host: &str, priority| JobSpec {
+        id: JobId { number, ..JOB },
+        split_hosts: vec![vec![host.to_owned()]; 2],
+        priority,
+        ..spec(2, 0)
+    };
+    let mut stage = Stage::running(&[1, 1], on(1, "h0", Priority::High));
+    stage.submit(on(2, "h1", Priority::Low));
+    stage.wait(60);
+    stage.succeed(stage.on::<1>(1)[0]);
+    assert_eq!(stage.shares(), [(1, 1), (2, 1)]);
+}
+
+#[test]
 fn maps_do_not_wait_for_hosts_that_have_no_tracker() {
     let split_hosts = vec![vec!["store".to_owned()]];
     assert_eq!(Stage::running(&[1], JobSpec { split_hosts, ..spec(1, 0) }).shares(), [(1, 1)]);
