@@ -58,7 +58,7 @@ impl RunFactory {
 
 pub(super) fn cannot_write(spill: &SpillFile) -> String {
     format!(
-        "cannot write the spill file {} (mapreduce.cluster.local.dir or TMPDIR chooses the disk)",
+        "cannot write the spill file {} (mapreduce.cluster.local.dir, TMPDIR or a tracker's --work chooses the disk)",
         spill.path.display()
     )
 }
