@@ -20,7 +20,6 @@ class WordCount(JobTask):
         return HdfsTarget("results/counts")
 
     def mapper(self, line: str) -> Iterator[tuple[str, int]]:
-        self.incr_counter("Books", "Lines", 1)
         for word in line.split():
             yield word, 1
 

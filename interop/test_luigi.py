@@ -33,7 +33,6 @@ def test_a_chain_of_jobs_runs_once() -> None:
     assert Path("results/commonest/part-00000").read_text() == "3\tto\n"
     assert sorted(os.listdir("results")) == ["commonest", "counts"]
     assert len(re.findall(r"Running job: job_\d+_\d{4}", first.stderr)) == 2
-    assert "Lines=2" in first.stderr
 
     again = run("Commonest")
     assert again.returncode == 0, again.stderr
