@@ -28,8 +28,8 @@ use howdah_sort::{Fold, Partitioner};
 
 use self::command::Command;
 use self::environment::Environment;
-pub(crate) use self::routing::tag_bytes;
 pub use self::process::start_no_more_commands;
+pub(crate) use self::routing::tag_bytes;
 use self::routing::{ByTag, Router, Untagged};
 use self::stdin::Encoder;
 use crate::{PartNaming, Program, ReduceInput, TaskContext};
