@@ -223,7 +223,11 @@ impl TaskTracker {
             let output =
                 MapOutput { attempt: id, split, holder: self.id, is_corrupt, is_purged: false };
             let output = world.ledger.store_output(output);
-            self.jobs.entry(id.task.job).or_default().outputs.push(output);
+            // As in the real tracker, a map that outlives its job's purge leaves nothing.
+            match self.jobs.get_mut(&id.task.job) {
+                Some(job) => job.outputs.push(output),
+                None => world.ledger.purge_output(output),
+            }
         }
         self.line.report(report(id, status));
         self.call(world);
