@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use anyhow::{Result, bail};
-use howdah_job::{OutputFormatClass, Settings, UsageError, property};
+use anyhow::Result;
+use howdah_job::{OutputFormatClass, Settings};
 
 use crate::sequence_file::SequenceOutput;
 use crate::{Batch, Kind, Kinds, OutputFile, OutputFormat, RecordSink, RecordWriter, WriteContext};
@@ -47,7 +47,7 @@ struct TextOutput;
 
 impl OutputFormat for TextOutput {
     fn create(&self, context: &WriteContext<'_>) -> Result<Box<dyn RecordWriter>> {
-        let trailing = has_trailing_separator(context.settings)?;
+        let trailing = context.settings.output.trailing_separator;
         let file = OutputFile::create(context)?;
         let (kinds, separator) = (context.kinds, context.settings.output.separator.clone());
         let separator = if kinds.key == Kind::Null || kinds.value == Kind::Null {
@@ -67,16 +67,6 @@ impl OutputFormat for TextOutput {
             }
             _ => Box::new(PrintingWriter { file, separator, trailing, kinds, text: Vec::new() }),
         })
-    }
-}
-
-/// Whether the separator is written before an empty value too, as in Hadoop.
-fn has_trailing_separator(settings: &Settings) -> Result<bool> {
-    let name = property::TRAILING_SEPARATOR;
-    let Some(text) = settings.properties.get(name) else { return Ok(true) };
-    match text.trim().to_ascii_lowercase().parse() {
-        Ok(trailing) => Ok(trailing),
-        Err(_) => bail!(UsageError(format!("{name} must be true or false, not {text:?}"))),
     }
 }
 

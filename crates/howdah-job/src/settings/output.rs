@@ -14,6 +14,8 @@ pub struct OutputSettings {
     pub format: OutputFormatClass,
     /// What stands between key and value in text; never empty.
     pub separator: Vec<u8>,
+    /// Whether the separator is written before an empty value too, as in Hadoop.
+    pub trailing_separator: bool,
     /// How the files are compressed, if at all.
     pub codec: Option<Codec>,
     /// What is compressed at a time in a SequenceFile. It is `None` without a codec.
@@ -153,6 +155,7 @@ impl OutputSettings {
             dir: reader.text(property::OUTPUT_DIR),
             format,
             separator: reader.separator(property::OUTPUT_SEPARATOR),
+            trailing_separator: reader.flag(property::TRAILING_SEPARATOR)?.unwrap_or(true),
             codec: output_codec,
             sequence_compression,
             sequence_block_bytes: reader
