@@ -80,10 +80,9 @@ fn parse(args: &[String]) -> Result<tasktracker::Options> {
     for (name, value) in [(property::SLOTS, slots), (property::MEMORY, memory)] {
         value.into_iter().for_each(|value| properties.set(name, value));
     }
-    let from_env = || std::env::var_os("HOWDAH_CLUSTER").filter(|path| !path.is_empty());
     let missing =
         |option| UsageError(format!("give {option}; `howdah tasktracker --help` has an example"));
-    let cluster = cluster.map(Into::into).or_else(from_env).map(PathBuf::from);
+    let cluster = cluster.map(PathBuf::from).or_else(howdah_runtime::cluster_from_environment);
     Ok(tasktracker::Options {
         cluster: cluster.ok_or_else(|| missing("--cluster FILE"))?,
         work: work.ok_or_else(|| missing("--work DIR"))?.into(),

@@ -42,7 +42,7 @@ pub enum Staged {
     /// Each [`SplitMeta`], in input order: all that the JobTracker reads of the splits.
     #[serde(rename = "job.splitmetainfo")]
     SplitMetaInfo,
-    /// Each [`SideFileData`].
+    /// Each `SideFile`.
     #[serde(rename = "job.side")]
     SideFiles,
     /// `-files` and `-archives`, as `Localized::pack` writes them. Absent if there are none.
@@ -73,17 +73,6 @@ pub struct SplitMeta {
     pub bytes: u64,
     /// The machines that store it.
     pub hosts: Vec<String>,
-}
-
-/// A side file on its way to the tasks.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct SideFileData {
-    /// Its name.
-    pub name: String,
-    /// Its content.
-    pub bytes: Vec<u8>,
-    /// Whether it goes into the output.
-    pub published: bool,
 }
 
 /// A job whose files are staged.

@@ -9,4 +9,5 @@ mod location;
 pub use attributes::{Attributes, Change};
 pub use file_system::{FileKind, FileReader, FileSystem, FileSystems, FileWriter, Status, Version};
 pub use glob::is_pattern;
+pub use local::sync_path;
 pub use location::Location;

@@ -125,11 +125,7 @@ impl FileSystem for LocalFileSystem {
     }
 
     fn sync(&self, location: &Location) -> Result<()> {
-        match File::open(location.path()).and_then(|file| file.sync_all()) {
-            // Some shared mounts have no way to sync a folder.
-            Err(error) if error.kind() == ErrorKind::InvalidInput => Ok(()),
-            synced => synced.with_context(|| format!("cannot sync {location}")),
-        }
+        sync_path(location.path())
     }
 
     fn publish(&self, staged: &Location, destination: &Location) -> Result<()> {
@@ -190,6 +186,15 @@ fn kind(metadata: &Metadata) -> FileKind {
         kind if kind.is_fifo() => FileKind::Other("a pipe"),
         kind if kind.is_socket() => FileKind::Other("a socket"),
         _ => FileKind::Other("a device"),
+    }
+}
+
+/// Waits until a local file's content, or a folder's list of names, is on disk.
+pub fn sync_path(path: &Path) -> Result<()> {
+    match File::open(path).and_then(|file| file.sync_all()) {
+        // Some shared mounts have no way to sync a folder.
+        Err(error) if error.kind() == ErrorKind::InvalidInput => Ok(()),
+        synced => synced.with_context(|| format!("cannot sync {}", path.display())),
     }
 }
 

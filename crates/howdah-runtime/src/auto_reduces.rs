@@ -6,6 +6,8 @@ use howdah_format::{Split, SplitRule, file_splits};
 use howdah_fs::FileSystems;
 use howdah_job::{Properties, Settings, property};
 
+use crate::cluster_from_environment;
+
 const INPUT_BYTES_PER_REDUCE: u64 = 128 << 20;
 const MAX_AUTO_REDUCES: u64 = 1000;
 
@@ -19,8 +21,7 @@ pub fn parse_settings(mut properties: Properties) -> Result<Settings> {
         properties.resolve(property::REDUCES, reduces_for(bytes).to_string());
     }
     let mut settings = Settings::parse(properties)?;
-    let from_environment = || std::env::var_os("HOWDAH_CLUSTER").filter(|file| !file.is_empty());
-    settings.cluster = settings.cluster.or_else(|| from_environment().map(Into::into));
+    settings.cluster = settings.cluster.or_else(cluster_from_environment);
     Ok(settings)
 }
 

@@ -28,7 +28,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use auto_reduces::parse_settings;
 pub use client::run_job;
 pub use log::report_exit;
-pub use options::GenericOptions;
+pub use options::{GenericOptions, cluster_from_environment};
 pub use request::{JobReport, JobRequest};
 
 /// Locks a mutex even after a panic, so that the job can still be ended and cleaned up.

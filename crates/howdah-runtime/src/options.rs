@@ -1,7 +1,7 @@
 //! The options that every command which starts a job takes.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use howdah_job::{Properties, UsageError, property};
@@ -141,6 +141,11 @@ Options for every job:
         });
         properties
     }
+}
+
+/// The cluster file that `HOWDAH_CLUSTER` names, for a command with no `--cluster`.
+pub fn cluster_from_environment() -> Option<PathBuf> {
+    std::env::var_os("HOWDAH_CLUSTER").filter(|file| !file.is_empty()).map(PathBuf::from)
 }
 
 #[cfg(test)]

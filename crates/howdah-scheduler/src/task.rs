@@ -57,6 +57,13 @@ pub(crate) struct Attempt {
     pub unreached: BTreeSet<u32>,
 }
 
+impl Attempt {
+    /// Whether it still needs map output, if it is a reduce.
+    pub fn is_fetching(&self) -> bool {
+        self.state == AttemptState::Running && !self.has_shuffled
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum AttemptState {
     Running,

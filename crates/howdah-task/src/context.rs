@@ -8,11 +8,12 @@ use anyhow::{Context, Result};
 use howdah_format::Split;
 use howdah_fs::{FileSystems, Location};
 use howdah_job::{AttemptId, Phase, Progress, Settings, TaskMemory};
+use serde::{Deserialize, Serialize};
 
 use crate::{Committer, Localized};
 
 /// A small file that the client made for all of a job's tasks.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SideFile {
     /// The name that tasks ask for, and the file's name if it is published.
     pub name: String,

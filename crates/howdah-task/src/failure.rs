@@ -6,7 +6,7 @@ use anyhow::{Error, Result, anyhow, bail};
 use howdah_job::panic_message;
 
 /// Runs `work`, and turns a panic into an error.
-pub(crate) fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+pub fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work))
         .unwrap_or_else(|payload| bail!("panicked: {}", panic_message(&*payload)))
 }

@@ -9,8 +9,8 @@ use crate::{GroupPrefix, Grouping, ReduceRecord};
 impl dyn GroupPrefix {
     /// The bytes of `sort_key` that decide its group.
     #[inline]
-    pub(crate) fn of<'a>(&self, key: &[u8], sort_key: &'a [u8]) -> Result<&'a [u8]> {
-        let prefix = sort_key.get(..self.prefix_len(key, sort_key)?);
+    pub(crate) fn of<'a>(&self, sort_key: &'a [u8]) -> Result<&'a [u8]> {
+        let prefix = sort_key.get(..self.prefix_len(sort_key)?);
         prefix.context("a grouping key is longer than its sort key")
     }
 }
@@ -44,7 +44,7 @@ impl Grouper {
             Grouping::SortKey => !record.repeats_key,
             Grouping::KeyBytes => changes(&mut self.common, key),
             Grouping::Prefix(prefix) => {
-                !record.repeats_key && changes(&mut self.common, prefix.of(key, sort_key)?)
+                !record.repeats_key && changes(&mut self.common, prefix.of(sort_key)?)
             }
         };
         Ok(ReduceRecord { key, value, sort_key, starts_group })

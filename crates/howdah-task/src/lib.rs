@@ -23,6 +23,7 @@ mod total_order;
 
 pub use committer::Committer;
 pub use context::{JobContext, SideFile, TaskContext};
+pub use failure::catch_panic;
 pub use localize::Localized;
 pub use map::run_map;
 pub use pace::Pace;

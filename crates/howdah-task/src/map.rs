@@ -90,7 +90,7 @@ fn plan(
         partitions: task.settings().reduces,
         partitioner: partitioner(&**program, task, order.is_some())?,
         combiner: program.has_combiner().then(combiner),
-        // A fold would be handed packed values.
+        // Under a custom order values are packed, and different keys may belong together.
         fold: program.fold().filter(|_| order.is_none()),
         input_bytes: task.split().map_or(0, |split| split.len()),
     })

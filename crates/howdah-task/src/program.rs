@@ -95,8 +95,8 @@ pub trait SortKey: Send + Sync {
 
 /// Finds the part of a sort key that decides a record's group.
 pub trait GroupPrefix: Send + Sync {
-    /// How many leading bytes of `sort_key`, the sort key of `key`, a group has in common.
-    fn prefix_len(&self, key: &[u8], sort_key: &[u8]) -> Result<usize>;
+    /// How many leading bytes of `sort_key` a group has in common.
+    fn prefix_len(&self, sort_key: &[u8]) -> Result<usize>;
 }
 
 /// What neighbouring records have in common when they belong to one group.

@@ -71,7 +71,7 @@ where
 struct GroupLength<G, P>(PhantomData<fn(G, P)>);
 
 impl<G: Writable, P: Writable> GroupPrefix for GroupLength<G, P> {
-    fn prefix_len(&self, _key: &[u8], sort_key: &[u8]) -> Result<usize> {
+    fn prefix_len(&self, sort_key: &[u8]) -> Result<usize> {
         if let Some(width) = G::WIDTH.or_else(|| sort_key.len().checked_sub(P::WIDTH?)) {
             return Ok(width);
         }

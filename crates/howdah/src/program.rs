@@ -138,8 +138,7 @@ impl<M: Mapper> Program for TypedProgram<M> {
     }
 
     fn fold(&self) -> Option<Arc<dyn Fold>> {
-        // Under a custom order, records with different keys may belong together.
-        self.job.fold.clone().filter(|_| self.job.order.is_none())
+        self.job.fold.clone()
     }
 
     fn sort_key(&self) -> Option<Arc<dyn SortKey>> {

@@ -8,7 +8,7 @@ use howdah::{Context, Job, Mapper, Report, Result, Settings, usage_error};
 use regex::bytes::{CaptureLocations, Regex};
 use tempfile::TempDir;
 
-use super::{INPUT_FORMAT, OUTPUT_FORMAT, java_regex};
+use super::java_regex;
 
 /// Side files, since a property can be neither empty nor free of `${..}`.
 const PATTERN: &str = "pattern";
@@ -35,11 +35,11 @@ pub(super) fn run(
 
     let first = settings.clone().input(input).output(&counts).reducers(reducers.max(1));
     let first = first.side_file(PATTERN, pattern.as_str()).side_file(GROUP, group);
-    search().run(&first.set(OUTPUT_FORMAT, "SequenceFileOutputFormat"))?;
+    search().run(&first.sequence_file_output())?;
 
     let escaped = |c| "*?[]{}\\".contains(c).then_some('\\').into_iter().chain([c]);
     let second = settings.input(counts.chars().flat_map(escaped).collect::<String>());
-    rank().run(&second.output(output).reducers(1).set(INPUT_FORMAT, "SequenceFileInputFormat"))
+    rank().run(&second.output(output).reducers(1).sequence_file_input())
 }
 
 /// A hidden folder where all of a cluster's machines can reach it, and its name as `output` would

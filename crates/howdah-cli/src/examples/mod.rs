@@ -14,9 +14,6 @@ use std::process::ExitCode;
 
 use howdah::{Report, Result, Settings, exit_code, usage_error};
 
-const INPUT_FORMAT: &str = "mapred.input.format.class";
-const OUTPUT_FORMAT: &str = "mapred.output.format.class";
-
 struct Example {
     name: &'static str,
     operands: &'static str,

@@ -5,8 +5,8 @@ use std::marker::PhantomData;
 
 use howdah::{Context, Job, Mapper, Report, Result, Settings, Writable, usage_error};
 
-use super::{INPUT_FORMAT, OUTPUT_FORMAT};
-
+const INPUT_FORMAT: &str = "mapred.input.format.class";
+const OUTPUT_FORMAT: &str = "mapred.output.format.class";
 const DEFAULT_CLASS: &str = "BytesWritable";
 
 /// Evaluates `$body` for each Writable class, with `$name` as its name and `$type` as its type.
@@ -56,9 +56,7 @@ pub(super) fn serve() {
 
 /// Gives `None` if the operands do not fit.
 pub(super) fn run(settings: Settings, operands: &[String]) -> Option<Result<Report>> {
-    let mut settings = settings
-        .set(INPUT_FORMAT, "SequenceFileInputFormat")
-        .set(OUTPUT_FORMAT, "SequenceFileOutputFormat");
+    let mut settings = settings.sequence_file_input().sequence_file_output();
     let (mut key, mut value) = (DEFAULT_CLASS, DEFAULT_CLASS);
     let mut paths = Vec::new();
     let mut words = operands.iter().map(String::as_str);

@@ -38,8 +38,8 @@ pub fn run(args: &[String]) -> Result<ExitCode> {
         return crate::print(HELP);
     }
     let Request { verb, cluster } = Request::parse(args)?;
-    let from_environment = || std::env::var_os("HOWDAH_CLUSTER").filter(|path| !path.is_empty());
-    let source = Source::open(cluster.or_else(|| from_environment().map(Into::into)).as_deref())?;
+    let source =
+        Source::open(cluster.or_else(howdah_runtime::cluster_from_environment).as_deref())?;
     match verb {
         Verb::List { ended_too } => {
             let mut jobs = source.jobs()?;

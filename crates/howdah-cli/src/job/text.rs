@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use howdah_cluster::wire::TrackerListing;
-use howdah_runtime::history::{JobState, JobSummary};
+use howdah_runtime::history::JobSummary;
 use howdah_scheduler::{AttemptOutcome, AttemptSummary};
 
 pub(super) fn jobs(jobs: &[JobSummary]) -> String {
@@ -11,7 +11,7 @@ pub(super) fn jobs(jobs: &[JobSummary]) -> String {
     let row = |job: &JobSummary| {
         [
             job.id.to_string(),
-            state(job).to_owned(),
+            job.state.to_string(),
             date(job.submitted_millis),
             span(job.elapsed),
             percent(job.progress.map),
@@ -48,7 +48,7 @@ pub(super) fn status(job: &JobSummary) -> String {
         ("Job:", job.id.to_string()),
         ("Name:", job.name.clone()),
         ("User:", job.user.clone()),
-        ("State:", state(job).to_owned()),
+        ("State:", job.state.to_string()),
         ("Submitted:", date(job.submitted_millis)),
         ("Time:", span(job.elapsed)),
         ("Maps:", tasks(job.maps, job.progress.map)),
@@ -111,15 +111,6 @@ fn table<const N: usize>(
         row.iter().zip(widths).map(pad).collect::<String>().trim_end().to_owned() + "\n"
     };
     rows.iter().map(line).collect()
-}
-
-fn state(job: &JobSummary) -> &'static str {
-    match job.state {
-        JobState::Running => "RUNNING",
-        JobState::Succeeded => "SUCCEEDED",
-        JobState::Failed => "FAILED",
-        JobState::Killed => "KILLED",
-    }
 }
 
 fn percent(fraction: f32) -> String {

@@ -16,7 +16,7 @@ use howdah_task::{Committer, JobContext, Program, SideFile, SortResources};
 use super::link::{Answers, Feed, Link};
 use super::umbilical::{Briefing, Share, Word};
 use crate::shuffle::{FetchPlan, Fetcher};
-use crate::wire::{SideFileData, Staged};
+use crate::wire::Staged;
 
 pub(super) struct Job {
     briefing: Briefing,
@@ -89,13 +89,7 @@ impl Job {
 
 fn read_side_files(briefing: &Briefing) -> Result<Vec<SideFile>> {
     let json = fs::read(briefing.folder.join(Staged::SideFiles.name()))?;
-    let files: Vec<SideFileData> = serde_json::from_slice(&json)?;
-    let unpack = |file: SideFileData| SideFile {
-        name: file.name,
-        bytes: file.bytes.into(),
-        published: file.published,
-    };
-    Ok(files.into_iter().map(unpack).collect())
+    Ok(serde_json::from_slice(&json)?)
 }
 
 /// Applies the job's own figures, which can only lower what the tracker grants.

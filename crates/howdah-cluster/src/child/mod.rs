@@ -11,11 +11,11 @@ pub(crate) mod umbilical;
 use std::sync::Arc;
 use std::{env, process};
 
-use anyhow::{Error, Result, anyhow};
-use howdah_job::{Cancelled, Settings, panic_message};
+use anyhow::{Error, Result};
+use howdah_job::{Cancelled, Settings};
 use howdah_runtime::log::is_usage;
 use howdah_runtime::report_exit;
-use howdah_task::{Program, SideFile};
+use howdah_task::{Program, SideFile, catch_panic};
 
 use self::job::Job;
 use self::link::{Assignment, Link};
@@ -41,9 +41,7 @@ fn run_attempts(
     build: impl FnOnce(Settings, &[SideFile]) -> Result<(Arc<dyn Program>, Settings)>,
 ) -> Result<()> {
     let (link, briefing, assignments) = Link::open()?;
-    let load = std::panic::AssertUnwindSafe(|| Job::load(briefing, build));
-    let job = std::panic::catch_unwind(load)
-        .unwrap_or_else(|panic| Err(anyhow!("panicked: {}", panic_message(&*panic))));
+    let job = catch_panic(|| Job::load(briefing, build));
     for Assignment { attempt, split, progress, answers } in assignments {
         let outcome = match &job {
             Ok(job) => job

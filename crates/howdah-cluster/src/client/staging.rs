@@ -14,7 +14,7 @@ use howdah_task::JobContext;
 use serde::Serialize;
 
 use super::link::Link;
-use crate::wire::{SideFileData, SplitMeta, Staged};
+use crate::wire::{SplitMeta, Staged};
 
 /// Unlike the program's path, this leads to the code that is running even after a rebuild.
 const OWN_PROGRAM: &str = "/proc/self/exe";
@@ -76,15 +76,10 @@ fn write_files(plan: &Plan, job: &JobContext, scratch: &Path) -> Result<Vec<(Sta
         .splits
         .iter()
         .map(|split| SplitMeta { bytes: split.len(), hosts: split.hosts.clone() });
-    let side_files = job.side_files.iter().map(|file| SideFileData {
-        name: file.name.clone(),
-        bytes: file.bytes.to_vec(),
-        published: file.published,
-    });
     let mut files = vec![
         (Staged::Splits, json_file(&*plan.splits, scratch)?),
         (Staged::SplitMetaInfo, json_file(&meta.collect::<Vec<_>>(), scratch)?),
-        (Staged::SideFiles, json_file(&side_files.collect::<Vec<_>>(), scratch)?),
+        (Staged::SideFiles, json_file(&job.side_files, scratch)?),
     ];
     if plan.settings.cache.entries().next().is_some() {
         let file = nameless_file(scratch)?;

@@ -45,22 +45,9 @@ impl Accepted {
         staging.seal(id, &submission.staged)?;
         let splits: Option<Vec<SplitMeta>> = staging.read(id, Staged::SplitMetaInfo)?;
         let splits = splits.context("job.splitmetainfo has not been staged")?;
-        let summary = JobSummary {
-            id,
-            name: settings.name.clone(),
-            user: submission.user.clone(),
-            state: JobState::Running,
-            submitted_millis: 0,
-            elapsed: Duration::ZERO,
-            maps: splits.len() as u32,
-            reduces: settings.reduces,
-            progress: JobProgress { map: 0.0, reduce: 0.0 },
-            counters: Counters::default(),
-            output: committer.output().to_string(),
-            failure: None,
-        };
         let (bytes, hosts) = splits.into_iter().map(|split| (split.bytes, split.hosts)).unzip();
         let spec = JobSpec::new(id, &settings, submission.user.clone(), bytes, hosts);
+        let summary = JobSummary::begin(&spec, &settings.name, committer.output());
         let output = Output::new(Ok(committer));
         let job = RunningJob { summary, output, bell: watch::Sender::new(()) };
         Ok(Self { job, spec, submission })

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use howdah_fs::sync_path;
 use howdah_job::{JobId, UsageError};
 use howdah_runtime::log;
 use serde::de::DeserializeOwned;
@@ -32,7 +33,7 @@ pub(super) fn max_bytes(file: Staged) -> u64 {
 impl Staging {
     pub fn open(root: PathBuf) -> Result<Self> {
         fs::create_dir_all(&root).with_context(|| format!("cannot create {}", root.display()))?;
-        root.parent().map(sync).transpose()?;
+        root.parent().map(sync_path).transpose()?;
         Ok(Self(root.into()))
     }
 
@@ -71,10 +72,10 @@ impl Staging {
                 hasher.finalize().to_hex().as_str() == expected,
                 UsageError(format!("{name} changed on its way here; run the job again"))
             );
-            sync(&path)?;
+            sync_path(&path)?;
         }
-        sync(&self.folder(job))?;
-        sync(&self.0)
+        sync_path(&self.folder(job))?;
+        sync_path(&self.0)
     }
 
     /// The JSON in a file, if it was staged.
@@ -118,12 +119,4 @@ impl Staging {
 
 fn cannot_read(path: &Path) -> String {
     format!("cannot read {}", path.display())
-}
-
-fn sync(path: &Path) -> Result<()> {
-    match File::open(path).and_then(|file| file.sync_all()) {
-        // Some shared mounts have no way to sync a folder.
-        Err(error) if error.kind() == ErrorKind::InvalidInput => Ok(()),
-        synced => synced.with_context(|| format!("cannot sync {}", path.display())),
-    }
 }

@@ -13,7 +13,7 @@ use howdah_task::{Committer, SideFile};
 
 use super::desk::Handle;
 use super::staging::Staging;
-use crate::wire::{SideFileData, Staged};
+use crate::wire::Staged;
 
 const REMOVAL_TRIES: u32 = 5;
 
@@ -68,10 +68,8 @@ impl Output {
 }
 
 fn commit(committer: &Committer, job: JobId, staging: &Staging, desk: &Handle) -> Result<()> {
-    let staged: Vec<SideFileData> = staging.read(job, Staged::SideFiles)?.unwrap_or_default();
-    let side_file =
-        |SideFileData { name, bytes, published }| SideFile { name, bytes: bytes.into(), published };
-    committer.publish_job(&staged.into_iter().map(side_file).collect::<Vec<_>>())?;
+    let side_files: Vec<SideFile> = staging.read(job, Staged::SideFiles)?.unwrap_or_default();
+    committer.publish_job(&side_files)?;
     // Once the hidden folder is gone, only the journal can tell that the output is this job's.
     desk.change(move |desk| desk.journal.set_published(job)).wait()?;
     clean_up(committer);

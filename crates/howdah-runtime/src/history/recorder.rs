@@ -5,11 +5,10 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Error, Result};
 use howdah_fs::Location;
-use howdah_job::Counters;
 use howdah_scheduler::{AttemptOutcome, AttemptSummary, JobFailure, JobProgress, JobSpec};
 
 use super::folder::{Entry, Folder};
@@ -36,22 +35,7 @@ pub(crate) struct Recorder {
 
 impl Recorder {
     pub fn begin(spec: &JobSpec, name: &str, output: &Location) -> Self {
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        let summary = JobSummary {
-            id: spec.id,
-            name: name.to_owned(),
-            user: spec.user.clone(),
-            state: JobState::Running,
-            submitted_millis: now.as_millis() as u64,
-            elapsed: Duration::ZERO,
-            maps: spec.split_bytes.len() as u32,
-            reduces: spec.reduces,
-            progress: JobProgress { map: 0.0, reduce: 0.0 },
-            counters: Counters::default(),
-            output: output.to_string(),
-            failure: None,
-        };
-        Self::begin_in(Folder::of_user(), summary)
+        Self::begin_in(Folder::of_user(), JobSummary::begin(spec, name, output))
     }
 
     pub(super) fn begin_in(folder: Result<Folder>, summary: JobSummary) -> Self {

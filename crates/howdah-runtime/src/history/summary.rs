@@ -1,10 +1,11 @@
 //! A job in brief, whether it runs here or on a cluster.
 
 use std::fmt;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+use howdah_fs::Location;
 use howdah_job::{Counters, JobId};
-use howdah_scheduler::JobProgress;
+use howdah_scheduler::{JobProgress, JobSpec};
 use serde::{Deserialize, Serialize};
 
 /// Whether a job has ended, and how.
@@ -59,4 +60,25 @@ pub struct JobSummary {
     pub output: String,
     /// Why it failed, if it did.
     pub failure: Option<String>,
+}
+
+impl JobSummary {
+    /// The summary of a job that is submitted now.
+    pub fn begin(spec: &JobSpec, name: &str, output: &Location) -> Self {
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        Self {
+            id: spec.id,
+            name: name.to_owned(),
+            user: spec.user.clone(),
+            state: JobState::Running,
+            submitted_millis: now.as_millis() as u64,
+            elapsed: Duration::ZERO,
+            maps: spec.split_bytes.len() as u32,
+            reduces: spec.reduces,
+            progress: JobProgress { map: 0.0, reduce: 0.0 },
+            counters: Counters::default(),
+            output: output.to_string(),
+            failure: None,
+        }
+    }
 }

@@ -1,16 +1,15 @@
 //! A slot: one thread that runs attempt after attempt, and keeps its sort memory between them.
 
 use std::io;
-use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 
-use anyhow::{Result, anyhow};
-use howdah_job::{Cancelled, MemoryPool, Progress, TaskMemory, panic_message};
+use anyhow::Result;
+use howdah_job::{Cancelled, MemoryPool, Progress, TaskMemory};
 use howdah_scheduler::Launch;
 use howdah_sort::{MapOutput, Workspace};
-use howdah_task::SortResources;
+use howdah_task::{SortResources, catch_panic};
 
 use super::Input;
 use super::held_job::HeldJob;
@@ -49,9 +48,7 @@ impl Slot {
             let sort = SortResources { store, workspace: Workspace::default() };
             for assignment in inbox {
                 let attempt = assignment.launch.attempt;
-                let run = AssertUnwindSafe(|| assignment.run(&equipment, &sort));
-                let result = panic::catch_unwind(run)
-                    .unwrap_or_else(|panic| Err(anyhow!("panicked: {}", panic_message(&*panic))));
+                let result = catch_panic(|| assignment.run(&equipment, &sort));
                 let _ = equipment.tracker.send(Input::Ended(attempt, result));
             }
         })?;

@@ -68,7 +68,7 @@ impl Job {
         let AttemptReport { attempt: id, status, warnings, log } = report;
         let Some(attempt) = self.live_on(id, tracker) else { return };
         let is_running = attempt.state == AttemptState::Running;
-        let is_fetching = is_running && id.task.kind == TaskKind::Reduce && !attempt.has_shuffled;
+        let is_fetching = id.task.kind == TaskKind::Reduce && attempt.is_fetching();
         for warning in warnings {
             self.warn(warning, cx);
         }

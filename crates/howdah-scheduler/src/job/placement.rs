@@ -7,7 +7,6 @@ use howdah_job::{AttemptId, TaskId, TaskKind};
 
 use super::{Context, Job};
 use crate::record::Change;
-use crate::task::AttemptState;
 use crate::tracker::{Place, Trackers};
 use crate::{TrackerId, TrackerInfo};
 
@@ -176,7 +175,7 @@ impl Job {
     pub fn waiting(&self) -> impl Iterator<Item = (AttemptId, TrackerId, f32)> {
         let reduces = (self.waiting_reduces() > 0).then_some(&self.reduces.live);
         (reduces.into_iter().flatten())
-            .filter(|(_, attempt)| attempt.state == AttemptState::Running && !attempt.has_shuffled)
+            .filter(|(_, attempt)| attempt.is_fetching())
             .map(|(&id, attempt)| (id, attempt.tracker, attempt.fraction))
     }
 

@@ -9,7 +9,6 @@ use howdah_job::{AttemptId, TaskId, TaskKind};
 
 use super::{Context, Job};
 use crate::record::Change;
-use crate::task::AttemptState;
 use crate::{
     FailedAttempt, Failure, FailureKind, FetchFailure, JobFailure, MapCompletion, Order, TrackerId,
     Work,
@@ -136,9 +135,8 @@ impl Job {
     /// Takes in a complaint that has not been heard before.
     pub fn fetch_failed(&mut self, tracker: TrackerId, failure: FetchFailure, cx: &mut Context) {
         let FetchFailure { reduce, map, permanent, .. } = failure;
-        let is_fetching = self
-            .live_on(reduce, tracker)
-            .is_some_and(|attempt| attempt.state == AttemptState::Running && !attempt.has_shuffled);
+        let is_fetching =
+            self.live_on(reduce, tracker).is_some_and(|attempt| attempt.is_fetching());
         if is_fetching
             && reduce.task.kind == TaskKind::Reduce
             && let Some(output) = self.shuffle.outputs.get_mut(&map.task.index)

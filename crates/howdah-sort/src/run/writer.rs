@@ -47,13 +47,17 @@ impl RunFactory {
         let (path, codec) = (folder.join(format!("spill{}.out", self.files)), self.context.codec);
         let spill = SpillFile::new(path, codec);
         self.files += 1;
-        let file = fs::create_dir_all(folder)
-            .and_then(|()| File::create_new(&spill.path))
-            .with_context(|| cannot_write(&spill))?;
+        let file = create_file(&spill)?;
         let buffer = Buffer::Heap(vec![0; self.context.memory.block_bytes() + 2 * BLOCK_BYTES]);
         let frames = codec.map(|codec| Box::new(FrameWriter::new(codec)));
         Ok(RunWriter::new(buffer, Target::File(file, spill, frames), &self.context.progress))
     }
+}
+
+/// Creates the file, and its folder on first use.
+pub(super) fn create_file(spill: &SpillFile) -> Result<File> {
+    let folder = spill.path.parent().map_or(Ok(()), fs::create_dir_all);
+    folder.and_then(|()| File::create_new(&spill.path)).with_context(|| cannot_write(spill))
 }
 
 pub(super) fn cannot_write(spill: &SpillFile) -> String {

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use anyhow::Result;
-use howdah_format::Kind;
+use howdah_format::{Kind, hash_bytes};
 use howdah_job::{KeyField, KeyFields};
 use howdah_sort::Partitioner;
 
@@ -54,7 +54,7 @@ impl Partitioner for FieldHash {
             text.encode_utf16().map(i32::from).fold(0, mix)
         } else {
             let parts = self.specs.iter().filter_map(|k| self.cutter.select(text.as_bytes(), k));
-            parts.flatten().map(|&byte| i32::from(byte as i8)).fold(0, mix)
+            parts.fold(0, hash_bytes)
         };
         Ok(part_of(hash, self.parts))
     }

@@ -35,7 +35,7 @@ pub(crate) fn partitioner(
         let bytes = task.side_file(CutPoints::FILE).context("the job has no cut points")?;
         let cuts = CutPoints::decode(bytes)?;
         return Ok(Some(match program.grouping() {
-            Grouping::Prefix(prefix) => Arc::new(TotalOrderOfGroups { cuts, prefix, packed }),
+            Grouping::Prefix(prefix) => Arc::new(TotalOrderOfGroups { cuts, prefix }),
             Grouping::KeyBytes | Grouping::SortKey => Arc::new(TotalOrder(cuts)),
         }));
     }
@@ -93,16 +93,14 @@ impl Partitioner for TotalOrder {
 struct TotalOrderOfGroups {
     cuts: CutPoints,
     prefix: Arc<dyn GroupPrefix>,
-    packed: bool,
 }
 
 impl Partitioner for TotalOrderOfGroups {
-    fn partition(&self, sort_key: &[u8], value: &[u8]) -> Result<u32> {
-        let key = if self.packed { unpack(value)?.0 } else { sort_key };
-        Ok(self.cuts.part_of(self.prefix.of(key, sort_key)?))
+    fn partition(&self, sort_key: &[u8], _value: &[u8]) -> Result<u32> {
+        Ok(self.cuts.part_of(self.prefix.of(sort_key)?))
     }
 
     fn reads_value(&self) -> bool {
-        self.packed
+        false
     }
 }

@@ -5,8 +5,9 @@ use howdah_format::{Kind, ReadContext, sequence_file};
 use howdah_fs::Location;
 use howdah_job::{Progress, TaskMemory, property};
 
+use super::cut_bytes;
 use crate::order::custom_order;
-use crate::{Grouping, JobContext, Program};
+use crate::{JobContext, Program};
 
 /// The sort keys of the keys in `name`, which is a shipped file or else a path.
 pub(super) fn read_cuts(
@@ -40,14 +41,7 @@ pub(super) fn read_cuts(
         progress.tick()?;
         count += batch.spans.len();
         for (key, _) in batch.records().take(wanted - cuts.len()) {
-            let mut cut = Vec::new();
-            match &order {
-                Some(order) => order.encode(key, &mut cut)?,
-                None => cut.extend_from_slice(key),
-            }
-            if let Grouping::Prefix(prefix) = &grouping {
-                cut.truncate(prefix.prefix_len(key, &cut)?);
-            }
+            let cut = cut_bytes(key, order.as_deref(), &grouping, &mut Vec::new())?.to_vec();
             ensure!(
                 cuts.last().is_none_or(|last| *last < cut),
                 "Split points are out of order: key {}, {:?}, does not come after the one before \

@@ -24,7 +24,7 @@ use crate::input::CheckedReader;
 use crate::order::custom_order;
 use crate::output::{CheckedSink, Tally};
 use crate::partition::CutPoints;
-use crate::{JobContext, Program, SideFile, TaskContext};
+use crate::{Grouping, JobContext, Program, SideFile, SortKey, TaskContext};
 
 /// How often a sampling run is looked at.
 const WATCH_INTERVAL: Duration = Duration::from_millis(20);
@@ -81,6 +81,25 @@ pub fn sample_cut_points(
         }
     };
     Ok(side_file(&cuts))
+}
+
+/// What a total order partitions `key` by: its sort key, or the part of that which makes its group.
+fn cut_bytes<'a>(
+    key: &'a [u8],
+    order: Option<&dyn SortKey>,
+    grouping: &Grouping,
+    scratch: &'a mut Vec<u8>,
+) -> Result<&'a [u8]> {
+    let mut sort_key = key;
+    if let Some(order) = order {
+        scratch.clear();
+        order.encode(key, scratch)?;
+        sort_key = scratch;
+    }
+    match grouping {
+        Grouping::Prefix(prefix) => prefix.of(sort_key),
+        Grouping::KeyBytes | Grouping::SortKey => Ok(sort_key),
+    }
 }
 
 /// One try at sampling.

@@ -4,6 +4,7 @@ use anyhow::Result;
 use howdah_format::RecordSink;
 
 use super::balance::choose_cuts;
+use super::cut_bytes;
 use crate::{Grouping, SortKey};
 
 const MOST_KEYS: usize = 1 << 15;
@@ -48,15 +49,7 @@ impl RecordSink for Sample<'_> {
         if lot > self.highest_lot {
             return Ok(());
         }
-        let mut bytes = key;
-        if let Some(order) = self.order {
-            self.sort_key.clear();
-            order.encode(key, &mut self.sort_key)?;
-            bytes = &self.sort_key;
-        }
-        if let Grouping::Prefix(prefix) = &self.grouping {
-            bytes = prefix.of(key, bytes)?;
-        }
+        let bytes = cut_bytes(key, self.order, &self.grouping, &mut self.sort_key)?;
         let bytes = &bytes[..bytes.len().min(LONGEST_KEY)];
         self.kept.push((lot, bytes.into()));
         self.kept_bytes += bytes.len();

@@ -9,7 +9,7 @@ use crate::harness::{Job, MEMORY_BYTES, identity, message, names};
 pub struct FirstByte;
 
 impl GroupPrefix for FirstByte {
-    fn prefix_len(&self, _key: &[u8], _sort_key: &[u8]) -> Result<usize> {
+    fn prefix_len(&self, _sort_key: &[u8]) -> Result<usize> {
         Ok(1)
     }
 }

@@ -1,6 +1,6 @@
 //! The receiving end.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{Read, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use super::{GONE, TransferError, fill, read_header, require};
 use crate::field::OVERREACH_BYTES;
 use crate::run::buffer::Buffer;
 use crate::run::packed::{self, frame_lengths, numbered_codec};
-use crate::run::writer::cannot_write;
+use crate::run::writer::{cannot_write, create_file};
 use crate::run::{BLOCK_HEADER_BYTES, Extent, Segment, SpillFile, Storage};
 
 /// What is read at once; little enough to be checked while it is still in the cache.
@@ -88,9 +88,7 @@ impl Intake {
 
 impl Overflow {
     fn create(spill: SpillFile) -> anyhow::Result<Self> {
-        let folder = spill.path.parent().map_or(Ok(()), fs::create_dir_all);
-        let file = folder.and_then(|()| File::create_new(&spill.path));
-        Ok(Self { file: file.with_context(|| cannot_write(&spill))?, spill: spill.into(), len: 0 })
+        Ok(Self { file: create_file(&spill)?, spill: spill.into(), len: 0 })
     }
 
     fn append(&mut self, bytes: &[u8]) -> Result<()> {
