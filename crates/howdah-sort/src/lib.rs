@@ -28,4 +28,4 @@ pub use contract::{
 };
 pub use merge::{Merge, Shuffle};
 pub use pages::Workspace;
-pub use run::{Intake, MapOutput, Outgoing, Segment, StoredOutput, TransferError};
+pub use run::{Intake, Loan, MapOutput, Outgoing, Segment, StoredOutput, TransferError};

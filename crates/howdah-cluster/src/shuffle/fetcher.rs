@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use howdah_job::AttemptId;
-use howdah_sort::{Segment, TransferError};
+use howdah_sort::{Loan, Segment, TransferError};
 use howdah_task::ShuffleSource;
 
 use super::request::{Event, Map, Request};
@@ -57,6 +57,8 @@ enum Place {
 
 struct Wanted {
     attempt: AttemptId,
+    /// Tried once, before the tracker is asked.
+    loan: Option<Loan>,
     due: Instant,
     failures: u32,
     corruptions: u32,
@@ -113,7 +115,8 @@ impl Fetcher {
         let is_repeat = known.is_some_and(|known| known.attempt == attempt);
         if !is_repeat && !matches!(self.places[order], Place::Here) {
             self.relocate(order, Place::At(tracker.clone().into()));
-            let wanted = Wanted { attempt, due: Instant::now(), failures: 0, corruptions: 0 };
+            let (loan, due) = (source.loan, Instant::now());
+            let wanted = Wanted { attempt, loan, due, failures: 0, corruptions: 0 };
             self.wanted.entry(tracker).or_default().insert(order, wanted);
         }
         Ok(())
@@ -143,15 +146,16 @@ impl Fetcher {
         let now = Instant::now();
         let stalls = self.requests.values_mut().map(|request| request.is_stalled(now));
         let mut flowing = stalls.filter(|stalled| !stalled).count();
-        for (tracker, maps) in &self.wanted {
+        for (tracker, maps) in &mut self.wanted {
             if flowing >= MAX_FLOWING || self.requests.len() >= MAX_REQUESTS {
                 break;
             }
             if self.requests.contains_key(tracker) {
                 continue;
             }
-            let due = maps.iter().filter(|(_, map)| map.due <= now).take(MAX_MAPS_PER_REQUEST);
-            let due: Vec<Map> = due.map(|(&order, map)| (order, map.attempt)).collect();
+            let due = maps.iter_mut().filter(|(_, map)| map.due <= now).take(MAX_MAPS_PER_REQUEST);
+            let due: Vec<_> =
+                due.map(|(&order, map)| ((order, map.attempt), map.loan.take())).collect();
             if !due.is_empty() {
                 let (number, events) = (self.requests_started, self.events.0.clone());
                 let request = Request::start(&self.plan, number, tracker.clone(), due, events)?;

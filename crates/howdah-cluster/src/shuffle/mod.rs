@@ -16,6 +16,7 @@ use std::time::Duration;
 use anyhow::Result;
 pub use fetcher::Fetcher;
 use howdah_job::{AttemptId, MemoryPool, Progress};
+use howdah_sort::Loan;
 use serde::{Deserialize, Serialize};
 #[cfg(feature = "daemons")]
 pub use service::router;
@@ -43,12 +44,15 @@ pub struct FetchPlan {
 }
 
 /// Where a finished map's output is. A later one for the same map replaces it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct MapSource {
     /// The place of the map's split in the input.
     pub input_order: u32,
     /// The attempt and its tracker; `None` if the job goes on without this map.
     pub output: Option<(AttemptId, Endpoint)>,
+    /// The reduce's partition on disk, if that tracker is its own.
+    #[serde(default)]
+    pub loan: Option<Loan>,
 }
 
 /// A reduce's line to its tracker.

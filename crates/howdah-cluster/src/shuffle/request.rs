@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use howdah_job::{AttemptId, Progress, panic_message};
-use howdah_sort::{Intake, Segment, TransferError};
+use howdah_sort::{Intake, Loan, Segment, TransferError};
 
 use super::FetchPlan;
 use crate::net::Peer;
@@ -38,19 +38,21 @@ pub(super) struct Request {
 }
 
 impl Request {
-    /// Asks `tracker` for `maps`. No other request of the attempt may have the same `number`.
+    /// Asks `tracker` for those of `maps` that have no sound loan. No other request of the attempt
+    /// may have the same `number`.
     pub(super) fn start(
         plan: &FetchPlan,
         number: u64,
         tracker: Endpoint,
-        maps: Vec<Map>,
+        maps: Vec<(Map, Option<Loan>)>,
         events: Sender<Event>,
     ) -> Result<Self> {
         let pulse = Progress::default();
-        let errand =
-            Errand { plan: plan.clone(), number, tracker, maps, events, pulse: pulse.clone() };
+        let errand = Errand { plan: plan.clone(), number, tracker, events, pulse: pulse.clone() };
         let thread = thread::Builder::new().name("fetch".into());
-        thread.spawn(move || errand.run()).context("cannot start a thread to fetch map output")?;
+        thread
+            .spawn(move || errand.run(maps))
+            .context("cannot start a thread to fetch map output")?;
         Ok(Self { pulse, ticks: 0, heard: Instant::now() })
     }
 
@@ -73,30 +75,44 @@ struct Errand {
     plan: FetchPlan,
     number: u64,
     tracker: Endpoint,
-    maps: Vec<Map>,
     events: Sender<Event>,
     pulse: Progress,
 }
 
 impl Errand {
-    fn run(self) {
-        if let Err(payload) = catch_unwind(AssertUnwindSafe(|| self.fetch())) {
+    fn run(self, maps: Vec<(Map, Option<Loan>)>) {
+        if let Err(payload) = catch_unwind(AssertUnwindSafe(|| self.fetch(self.borrow(maps)))) {
             let error = anyhow!("a fetch panicked: {}", panic_message(&*payload));
             self.tell(Event::Failed(Vec::new(), TransferError::Local(error)));
         }
         self.tell(Event::Ended(self.tracker.clone()));
     }
 
-    fn fetch(&self) {
-        let mut answer = match self.ask() {
+    /// Takes the loans, and returns the other maps. Fetching tells what is wrong with a bad loan.
+    fn borrow(&self, maps: Vec<(Map, Option<Loan>)>) -> Vec<Map> {
+        let mut others = Vec::new();
+        for (map, loan) in maps {
+            match loan.map(|loan| loan.take(|answer| Watched { answer, pulse: &self.pulse })) {
+                Some(Ok(segments)) => self.tell(Event::Fetched(map.0, segments)),
+                _ => others.push(map),
+            }
+        }
+        others
+    }
+
+    fn fetch(&self, maps: Vec<Map>) {
+        if maps.is_empty() {
+            return;
+        }
+        let mut answer = match self.ask(&maps) {
             Ok(answer) => Watched { answer, pulse: &self.pulse },
             Err(error) => {
-                return self.tell(Event::Failed(self.maps.clone(), TransferError::Broken(error)));
+                return self.tell(Event::Failed(maps, TransferError::Broken(error)));
             }
         };
         let path = self.plan.folder.join(format!("fetched{}.out", self.number));
         let mut intake = Intake::new(self.plan.store.clone(), path);
-        for &map in &self.maps {
+        for &map in &maps {
             match intake.receive(&mut answer) {
                 Ok(segments) => self.tell(Event::Fetched(map.0, segments)),
                 Err(TransferError::Gone) => {
@@ -107,9 +123,9 @@ impl Errand {
         }
     }
 
-    fn ask(&self) -> Result<impl Read> {
+    fn ask(&self, maps: &[Map]) -> Result<impl Read + use<>> {
         let task = self.plan.reduce.task;
-        let attempts: Vec<_> = self.maps.iter().map(|&(_, attempt)| attempt).collect();
+        let attempts: Vec<_> = maps.iter().map(|&(_, attempt)| attempt).collect();
         Peer::with_patience(&self.tracker, &self.plan.token, PATIENCE)?
             .post_for_bytes(&format!("/v1/shuffle/{}/{}", task.job, task.index), &attempts)
     }

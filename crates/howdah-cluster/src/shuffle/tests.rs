@@ -101,7 +101,9 @@ impl Rig {
 
     fn announce(&self, attempt: AttemptId, tracker: &Endpoint) {
         let output = Some((attempt, tracker.clone()));
-        self.announcements.send(MapSource { input_order: attempt.task.index, output }).unwrap();
+        self.announcements
+            .send(MapSource { input_order: attempt.task.index, output, loan: None })
+            .unwrap();
     }
 
     fn finish_map(&self, attempt: AttemptId) {
@@ -150,7 +152,7 @@ fn each_map_arrives_once_however_it_is_announced() {
         let maps: Vec<_> = (0..MAX_MAPS_PER_REQUEST as u32 + 9).map(|n| map(n, 0)).collect();
         maps.iter().for_each(|&map| rig.run_map(map, codec));
         maps.iter().rev().chain(&maps).for_each(|&map| rig.announce(map, &rig.server.endpoint));
-        let skipped = MapSource { input_order: maps.len() as u32, output: None };
+        let skipped = MapSource { input_order: maps.len() as u32, output: None, loan: None };
         rig.announcements.send(skipped).unwrap();
         let values = rig.reduce(maps.len() + 1, store_bytes).join().unwrap().unwrap();
         assert!(values == values_of(&maps));

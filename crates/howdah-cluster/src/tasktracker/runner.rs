@@ -124,7 +124,7 @@ impl ChildRunner {
         slot: &SlotServices<'_>,
     ) -> Result<Parting> {
         let progress = slot.means.progress;
-        let mut sources = Sources::new(&self.link, slot.job);
+        let mut sources = Sources::new(&self.link, slot.job, attempt.task.index);
         let mut cancelled = None;
         process.send(&ToChild::Run(attempt, split.cloned()))?;
         loop {

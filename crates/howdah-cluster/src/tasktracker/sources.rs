@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use howdah_runtime::task_tracker::HeldJob;
 use howdah_scheduler::{MapCompletion, TrackerId};
+use howdah_sort::MapOutput;
 
 use super::link::{Link, RETRY_INTERVAL};
 use crate::shuffle::MapSource;
@@ -12,6 +13,9 @@ use crate::shuffle::MapSource;
 pub(super) struct Sources<'a> {
     link: &'a Link,
     job: &'a HeldJob,
+    partition: u32,
+    /// Keeps the files that the reduce reads in place.
+    lent: Vec<MapOutput>,
     seen: usize,
     /// By place in the input: maps whose tracker has no known address yet.
     untold: BTreeMap<u32, MapCompletion>,
@@ -20,8 +24,9 @@ pub(super) struct Sources<'a> {
 }
 
 impl<'a> Sources<'a> {
-    pub fn new(link: &'a Link, job: &'a HeldJob) -> Self {
-        Self { link, job, seen: 0, untold: BTreeMap::new(), asked: HashMap::new() }
+    pub fn new(link: &'a Link, job: &'a HeldJob, partition: u32) -> Self {
+        let (lent, seen, untold, asked) = Default::default();
+        Self { link, job, partition, lent, seen, untold, asked }
     }
 
     /// The maps not yet told of, waiting at most `timeout` for one.
@@ -35,7 +40,7 @@ impl<'a> Sources<'a> {
         let mut sources = Vec::new();
         self.untold.retain(|&input_order, map| {
             let Some((attempt, tracker)) = map.output else {
-                sources.push(MapSource { input_order, output: None });
+                sources.push(MapSource { input_order, output: None, loan: None });
                 return false;
             };
             if self.asked.get(&tracker).is_some_and(|when| when.elapsed() < RETRY_INTERVAL) {
@@ -45,7 +50,10 @@ impl<'a> Sources<'a> {
                 self.asked.insert(tracker, Instant::now());
                 return true;
             };
-            sources.push(MapSource { input_order, output: Some((attempt, endpoint)) });
+            let own = self.job.map_output(attempt);
+            let loan = own.as_ref().and_then(|output| output.lend(self.partition));
+            self.lent.extend(own);
+            sources.push(MapSource { input_order, output: Some((attempt, endpoint)), loan });
             false
         });
         sources

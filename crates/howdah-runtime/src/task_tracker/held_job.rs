@@ -21,7 +21,7 @@ pub struct HeldJobs(Arc<Mutex<HashMap<JobId, Arc<HeldJob>>>>);
 impl HeldJobs {
     /// The output of a map that succeeded here.
     pub fn map_output(&self, attempt: AttemptId) -> Option<MapOutput> {
-        lock(&self.get(attempt.task.job)?.maps).outputs.get(&attempt).cloned()
+        self.get(attempt.task.job)?.map_output(attempt)
     }
 
     /// Whether nobody can need anything of this tracker.
@@ -86,6 +86,11 @@ impl Drop for Turn<'_> {
 }
 
 impl HeldJob {
+    /// The output of a map that ran on this tracker.
+    pub fn map_output(&self, attempt: AttemptId) -> Option<MapOutput> {
+        lock(&self.maps).outputs.get(&attempt).cloned()
+    }
+
     /// The finished maps after the first `seen`, waiting at most `timeout` for one. Of two with
     /// the same place in the input, the later counts.
     pub fn completions(&self, seen: usize, timeout: Duration) -> Vec<MapCompletion> {

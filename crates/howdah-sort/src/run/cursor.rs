@@ -181,7 +181,10 @@ impl Unread {
         advise(at..self.range.end.min(at + read_bytes), Advice::WillNeed);
         let spent = self.cached_from.next_multiple_of(FOLIO_BYTES)..at - at % FOLIO_BYTES;
         self.cached_from = self.cached_from.max(spent.end);
-        advise(spent, Advice::DontNeed);
+        // Dropping a page has it written first, which a borrowed file may never need.
+        if !self.spill.handed_over.load(std::sync::atomic::Ordering::Relaxed) {
+            advise(spent, Advice::DontNeed);
+        }
     }
 }
 

@@ -30,7 +30,7 @@ use howdah_job::Codec;
 pub(crate) use packed::{FrameReader, PACKING_BYTES};
 use serde::{Deserialize, Serialize};
 pub use stored::StoredOutput;
-pub use transfer::{Intake, Outgoing, TransferError};
+pub use transfer::{Intake, Loan, Outgoing, TransferError};
 pub(crate) use writer::{RunFactory, RunWriter};
 
 use crate::Record;
@@ -65,7 +65,7 @@ enum Storage {
 struct SpillFile {
     path: PathBuf,
     codec: Option<Codec>,
-    /// Whether it has become another process's to delete.
+    /// Whether it is another process's to delete.
     handed_over: AtomicBool,
 }
 

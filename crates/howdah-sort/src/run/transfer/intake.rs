@@ -28,6 +28,8 @@ const MAX_COUNT: u64 = 1 << 44;
 const MAX_BLOCK_BYTES: u64 = (2 << 30) + (1 << 10);
 
 type Result<T> = std::result::Result<T, TransferError>;
+/// Takes a segment's bytes as they are stored.
+type Outlet<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
 
 /// Turns one stream from an [`Outgoing`](super::Outgoing) into segments that are safe to merge.
 ///
@@ -69,10 +71,9 @@ impl Intake {
             let extent = Extent { bytes: extent.plain_bytes, ..extent };
             return Ok(Segment { storage: buffer.into_storage(reservation), extent });
         }
-        let bytes = bytes.min(extent.largest_block_bytes as usize + STEP_BYTES);
         let overflow = self.overflow(codec)?;
         let extent = Extent { start: overflow.len, ..extent };
-        source.drain(&mut Buffer::new(bytes).map_err(Local)?, Some(overflow))?;
+        source.drain(&mut passage(extent)?, Some(&mut |bytes| overflow.append(bytes)))?;
         Ok(Segment { storage: Storage::File(overflow.spill.clone()), extent })
     }
 
@@ -95,6 +96,17 @@ impl Overflow {
         self.len += bytes.len() as u64;
         self.file.write_all(bytes).with_context(|| cannot_write(&self.spill)).map_err(Local)
     }
+}
+
+/// Reads and checks the body of a segment, and keeps none of it.
+pub(super) fn verify(input: &mut dyn Read, codec: Option<Codec>, extent: Extent) -> Result<()> {
+    Source::new(input, codec, extent).drain(&mut passage(extent)?, Some(&mut |_| Ok(())))
+}
+
+/// A buffer for blocks that only pass through.
+fn passage(extent: Extent) -> Result<Buffer> {
+    let whole_bytes = extent.plain_bytes as usize + OVERREACH_BYTES;
+    Buffer::new(whole_bytes.min(extent.largest_block_bytes as usize + STEP_BYTES)).map_err(Local)
 }
 
 fn read_segment_header(input: &mut dyn Read) -> Result<(Option<Codec>, Extent)> {
@@ -133,19 +145,19 @@ impl<'a> Source<'a> {
         }
     }
 
-    /// Reads and checks all blocks. They stay in `buffer`, unless there is a file to take them.
-    fn drain(mut self, buffer: &mut Buffer, mut file: Option<&mut Overflow>) -> Result<()> {
+    /// Reads and checks all blocks. They stay in `buffer`, unless `outlet` takes them.
+    fn drain(mut self, buffer: &mut Buffer, mut outlet: Option<Outlet<'_>>) -> Result<()> {
         let (mut checked, mut filled) = (0, 0);
         while self.stored_left > 0 {
             buffer.reach(filled + STEP_BYTES);
             let bytes = buffer.bytes_mut();
             let (count, stored) = self.read(&mut bytes[filled..])?;
-            if let Some(file) = &mut file {
-                file.append(stored)?;
+            if let Some(outlet) = &mut outlet {
+                outlet(stored)?;
             }
             filled += count;
             checked += self.checker.check(&bytes[checked..filled])?;
-            if file.is_some() && checked > 0 {
+            if outlet.is_some() && checked > 0 {
                 bytes.copy_within(checked..filled, 0);
                 (checked, filled) = (0, filled - checked);
             }

@@ -10,6 +10,7 @@
 
 mod check;
 mod intake;
+mod loan;
 mod outgoing;
 #[cfg(test)]
 mod tests;
@@ -18,6 +19,7 @@ use std::io::Read;
 
 use anyhow::anyhow;
 pub use intake::Intake;
+pub use loan::Loan;
 pub use outgoing::Outgoing;
 
 const GONE: u64 = u64::MAX;

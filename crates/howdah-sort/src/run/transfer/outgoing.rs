@@ -2,8 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fs::{self, File};
-use std::io::ErrorKind;
-use std::os::unix::fs::FileExt;
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 
 use anyhow::{Context, Result};
 
@@ -75,11 +74,15 @@ fn put_segment_header(segment: &Segment, piece: &mut Vec<u8>) {
 /// Moves as much from the start of `rest` as `piece` has room for.
 fn move_start(rest: &mut Segment, piece: &mut Vec<u8>) -> Result<()> {
     let Storage::File(spill) = &rest.storage else { unreachable!("only files are sent") };
-    let (at, count) = (piece.len(), rest.extent.bytes.min((PIECE_BYTES - piece.len()) as u64));
-    piece.resize(at + count as usize, 0);
-    File::open(&spill.path)
-        .and_then(|file| file.read_exact_at(&mut piece[at..], rest.extent.start))
-        .with_context(|| format!("cannot read the spill file {}", spill.path.display()))?;
+    let count = rest.extent.bytes.min((PIECE_BYTES - piece.len()) as u64);
+    // Appending, unlike reading into a slice, does not have the piece zeroed first.
+    let mut append = || -> io::Result<()> {
+        let mut file = File::open(&spill.path)?;
+        file.seek(SeekFrom::Start(rest.extent.start))?;
+        let is_whole = file.take(count).read_to_end(piece)? as u64 == count;
+        if is_whole { Ok(()) } else { Err(ErrorKind::UnexpectedEof.into()) }
+    };
+    append().with_context(|| format!("cannot read the spill file {}", spill.path.display()))?;
     rest.extent.start += count;
     rest.extent.bytes -= count;
     Ok(())
