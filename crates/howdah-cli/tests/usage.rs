@@ -125,7 +125,7 @@ fn a_bad_option_is_bad_usage() {
         ("-mapper cat --key-fields 2 -D stream.num.map.output.key.fields=3", "contradicts"),
         ("-mapper cat --partition-by 1,1 -partitioner HashPartitioner", "contradicts"),
         ("--separator , -D mapred.textoutputformat.separator=;", "contradicts"),
-        ("-fs hdfs://name", "file:///PATH"),
+        ("-fs gs://name", "Howdah knows local paths"),
         ("-mapper", "-mapper needs a value"),
         ("-mapper com.example.Mapper", "no such built-in"),
         ("-numReduceTasks many", "-numReduceTasks"),
@@ -207,7 +207,7 @@ fn slips_get_a_warning_that_says_what_to_type() {
 #[test]
 fn the_site_lies_beneath_the_options_and_gives_no_warning() {
     let sandbox = Sandbox::new();
-    let core = "<property name='fs.defaultFS' value='hdfs://name'/>\
+    let core = "<property name='fs.defaultFS' value='viewfs://name'/>\
         <property name='hadoop.security.authentication' value='simple'/>\
         <xi:include href='more/reduces.xml'/>\
         <xi:include href='absent.xml'><xi:fallback/></xi:include>";
@@ -226,7 +226,7 @@ fn the_site_lies_beneath_the_options_and_gives_no_warning() {
         command
     };
 
-    sandbox.assert_fails(&mut job("-output out"), BAD_USAGE, &["hdfs://name", "HADOOP_CONF_DIR"]);
+    sandbox.assert_fails(&mut job("-output out"), BAD_USAGE, &["cannot reach viewfs://name"]);
     let output = format!("-output file://{}", sandbox.path("three").display());
     assert_eq!(warnings_of(&mut job(&output)), [""; 0]);
     assert!(sandbox.path("three/part-00002").exists());

@@ -46,6 +46,8 @@ pub enum Change<'a> {
     Modified(i64),
     /// The time of the last read, in nanoseconds since 1970.
     Accessed(i64),
+    /// How many copies of a file are stored.
+    Replication(u16),
 }
 
 pub(crate) fn read_local(path: &Path) -> Result<Attributes> {
@@ -92,6 +94,7 @@ pub(crate) fn change_local(path: &Path, change: Change<'_>) -> Result<()> {
         }
         Change::Modified(nanos) => set_times(kept, at(nanos))?,
         Change::Accessed(nanos) => set_times(at(nanos), kept)?,
+        Change::Replication(_) => {}
     }
     Ok(())
 }

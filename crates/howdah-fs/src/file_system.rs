@@ -3,11 +3,9 @@
 use std::io::{Read, Write};
 use std::ops::Range;
 
-use anyhow::{Result, ensure};
-use howdah_job::{Settings, UsageError};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::local::LocalFileSystem;
 use crate::{Attributes, Change, Location};
 
 /// What a name stands for, once links are followed.
@@ -112,26 +110,4 @@ pub trait FileSystem: Send + Sync {
     /// As `publish`, but a folder at `destination` trades places with `staged`, in one step where
     /// the system can. So the old folder ends up at `staged`.
     fn replace(&self, staged: &Location, destination: &Location) -> Result<()>;
-}
-
-/// The file systems that a job can reach. Cheap to clone.
-#[derive(Clone, Debug)]
-pub struct FileSystems {
-    local: LocalFileSystem,
-}
-
-impl FileSystems {
-    /// The file systems as `settings` describe them.
-    pub fn new(settings: &Settings) -> Self {
-        Self { local: LocalFileSystem { block_bytes: settings.input.block_bytes } }
-    }
-
-    /// The file system that holds `location`.
-    pub fn get(&self, location: &Location) -> Result<&dyn FileSystem> {
-        ensure!(
-            location.as_local().is_some(),
-            UsageError(format!("cannot reach {location}: give a local path or a file:/// URI"))
-        );
-        Ok(&self.local)
-    }
 }

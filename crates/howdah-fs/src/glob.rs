@@ -1,5 +1,9 @@
 //! Hadoop's globs: `*`, `?`, `[a-z]`, `[^a]`, `{a,b}`, and `\` before a character meant as itself.
 
+use std::iter::Peekable;
+use std::path::PathBuf;
+use std::str::Chars;
+
 use anyhow::{Result, ensure};
 use glob::Pattern;
 use howdah_job::UsageError;
@@ -12,6 +16,12 @@ const MAX_ALTERNATIVES: usize = 10_000;
 /// Whether `text` is a glob and not a plain path.
 pub fn is_pattern(text: &str) -> bool {
     text.contains(['*', '?', '[', '{', '\\'])
+}
+
+/// The glob that matches `text` alone.
+pub fn escape_pattern(text: &str) -> String {
+    let escaped = |c| "*?[]{}\\".contains(c).then_some('\\').into_iter().chain([c]);
+    text.chars().flat_map(escaped).collect()
 }
 
 impl FileSystems {
@@ -28,25 +38,75 @@ impl FileSystems {
     /// Matches a pattern one name at a time, and lists only the folders that it has to.
     fn walk(&self, pattern: &str) -> Result<Vec<Status>> {
         // The base is kept out of the pattern, since the current folder's name may look like one.
-        let (base, rest) = Location::split_base(pattern.as_ref())?;
+        let (base, rest) = self.split_base(pattern.as_ref())?;
         let file_system = self.get(&base)?;
-        let mut found: Vec<_> = file_system.status(&base)?.into_iter().collect();
-        for name in rest.to_string_lossy().split('/').filter(|name| !name.is_empty()) {
-            let choices = is_pattern(name).then(|| compile(name)).transpose()?;
-            for folder in std::mem::take(&mut found) {
-                match &choices {
-                    _ if folder.kind != FileKind::Folder => {}
-                    Some(choices) => {
-                        found.extend(file_system.list(&folder.location, &|entry| {
-                            choices.iter().any(|it| it.matches(&entry.name().to_string_lossy()))
-                        })?)
-                    }
-                    None => found.extend(file_system.status(&folder.location.join(name))?),
+        // Plain names wait here, so that a run of them costs one look.
+        let (mut folders, mut plain) = (vec![base], PathBuf::new());
+        let rest = rest.to_string_lossy();
+        let mut names = rest.split('/').filter(|name| !name.is_empty()).peekable();
+        while let Some(name) = names.next() {
+            if let Some(name) = plain_name(name) {
+                plain.push(name);
+                continue;
+            }
+            let (choices, mut found) = (compile(name)?, Vec::new());
+            let fits = |entry: &Location| {
+                choices.iter().any(|choice| choice.matches(&entry.name().to_string_lossy()))
+            };
+            for folder in folders.iter().map(|folder| folder.join(&plain)) {
+                if file_system.status(&folder)?.is_some_and(|it| it.kind == FileKind::Folder) {
+                    found.extend(file_system.list(&folder, &fits)?);
                 }
             }
+            if names.peek().is_none() {
+                return Ok(found);
+            }
+            found.retain(|status| status.kind == FileKind::Folder);
+            folders = found.into_iter().map(|status| status.location).collect();
+            plain.clear();
         }
-        Ok(found)
+        let look = |folder: &Location| file_system.status(&folder.join(&plain)).transpose();
+        folders.iter().filter_map(look).collect()
     }
+}
+
+/// The name that a pattern spells out, if it has no wildcard.
+fn plain_name(pattern: &str) -> Option<String> {
+    let (mut name, mut characters) = (String::new(), pattern.chars());
+    while let Some(character) = characters.next() {
+        match character {
+            '*' | '?' | '[' | '{' => return None,
+            '\\' => name.push(characters.next().unwrap_or('\\')),
+            _ => name.push(character),
+        }
+    }
+    Some(name)
+}
+
+/// Rewrites each of the paths that a pattern's braces stand for, and joins them in one pattern.
+pub(crate) fn map_alternatives(
+    pattern: &str,
+    rewrite: impl Fn(&str) -> Result<String>,
+) -> Result<String> {
+    let paths = expand_braces(pattern, |group| group.contains('/'))?;
+    if let [only] = &paths[..] {
+        return rewrite(only);
+    }
+    let mut choices = Vec::new();
+    for path in paths {
+        for flat in expand_braces(&rewrite(&path)?, |_| true)? {
+            // The braces and commas that are left belong to names.
+            let (mut choice, mut is_escaped) = (String::new(), false);
+            for character in flat.chars() {
+                choice.extend((!is_escaped && "{,}".contains(character)).then_some('\\'));
+                choice.push(character);
+                is_escaped = !is_escaped && character == '\\';
+            }
+            choices.push(choice);
+        }
+    }
+    choices.sort();
+    Ok(format!("{{{}}}", choices.join(",")))
 }
 
 /// The patterns of one name, of which any may match.
@@ -62,21 +122,39 @@ fn compile(name: &str) -> Result<Vec<Pattern>> {
 
 /// Turns Hadoop's `\x`, `[^x]` and `**` into what the `glob` crate calls `[x]`, `[!x]` and `*`.
 fn respell(pattern: &str) -> String {
-    let (mut spelt, mut in_class) = (String::new(), false);
-    let mut characters = pattern.chars();
+    let (mut spelt, mut characters) = (String::new(), pattern.chars().peekable());
     while let Some(character) = characters.next() {
         match character {
-            '\\' if in_class => spelt.extend(characters.next()),
             '\\' => spelt += &Pattern::escape(&characters.next().unwrap_or('\\').to_string()),
-            '^' if in_class && spelt.ends_with('[') => spelt.push('!'),
-            '*' if !in_class && spelt.ends_with('*') => {}
-            _ => {
-                in_class = character == '[' || in_class && character != ']';
-                spelt.push(character);
-            }
+            // One that is never closed is left for the crate to refuse.
+            '[' => spelt += respell_class(&mut characters).as_deref().unwrap_or("["),
+            '*' if spelt.ends_with('*') => {}
+            _ => spelt.push(character),
         }
     }
     spelt
+}
+
+/// Reads a class, from after its `[`. The crate has no escapes, so each member becomes a range.
+fn respell_class(characters: &mut Peekable<Chars<'_>>) -> Option<String> {
+    let not = if characters.next_if(|first| "^!".contains(*first)).is_some() { "!" } else { "" };
+    let member = |characters: &mut Peekable<Chars<'_>>| match characters.next()? {
+        '\\' => characters.next(),
+        plain => Some(plain),
+    };
+    let (mut ranges, mut bracket) = (String::new(), "");
+    while ranges.is_empty() || characters.next_if_eq(&']').is_none() {
+        let low = member(characters)?;
+        let is_range = characters.clone().nth(1) != Some(']') && characters.next_if_eq(&'-').is_some();
+        let high = if is_range { member(characters)? } else { low };
+        // The crate takes `]` as a member only in first place, so ranges stop short of it.
+        if (low..=high).contains(&']') {
+            bracket = "]";
+        }
+        ranges.extend([if low == ']' { '^' } else { low }, '-', if high == ']' { '\\' } else { high }]);
+    }
+    // No name holds a `/`, and it keeps a `!` from coming first.
+    Some(format!("[{not}{bracket}/-/{ranges}]"))
 }
 
 /// One pattern for each way to choose from the braces whose text is `wanted`.
@@ -157,5 +235,22 @@ mod tests {
             assert_eq!(names.join(" ").replace(&root, ""), expected, "{pattern}");
         }
         assert!(glob("a[").unwrap_err().is::<UsageError>());
+    }
+
+    #[test]
+    fn an_escape_in_a_class_stands_for_its_character() {
+        for (class, members) in [
+            (r"[a\-z]", "-az"),
+            (r"[a-z]", "amz"),
+            (r"[a\]]", "]a"),
+            (r"[\!a]", "!a"),
+            (r"[\^\\]", r"\^"),
+            (r"[^\--\]a-z]", "!^"),
+            (r"[]a-]", "-]a"),
+        ] {
+            let pattern = &compile(class).unwrap()[0];
+            let matched = r"!-\]^amz".chars().filter(|c| pattern.matches(&c.to_string()));
+            assert_eq!(matched.collect::<String>(), members, "{class}");
+        }
     }
 }

@@ -5,9 +5,12 @@ use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use howdah_job::UsageError;
 use serde::{Deserialize, Serialize};
+
+/// Where a NameNode listens unless its name says otherwise.
+pub(crate) const HDFS_PORT: &str = ":8020";
 
 /// An absolute path on some file system. Its names are bytes, and nothing in them is an escape.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -19,30 +22,35 @@ pub struct Location {
 }
 
 impl Location {
-    /// Reads a path, `file:/path` or `scheme://authority/path`. Any other `:` is part of a name.
+    /// Reads a local path, `file:/path` or `scheme://authority/path`. Any other `:` is part of a
+    /// name. For a user's path, see [`FileSystems::locate`](crate::FileSystems::locate).
     ///
     /// A relative path starts at the current folder. As in Hadoop, `..` cancels the name before it.
     pub fn parse(text: impl AsRef<OsStr>) -> Result<Self> {
-        let (base, rest) = Self::split_base(text.as_ref())?;
-        Ok(base.join(rest))
+        let (start, rest) = split_start(text.as_ref())?;
+        Ok(start.base()?.join(rest))
     }
 
-    /// The folder that `text` starts from, and the rest of the text.
-    pub(crate) fn split_base(text: &OsStr) -> Result<(Self, &OsStr)> {
-        ensure!(!text.is_empty(), UsageError("a path cannot be empty".into()));
-        let bytes = text.as_bytes();
-        let root = |origin| Self { origin, path: "/".into() };
-        let (base, rest) = match split_origin(bytes) {
-            Some(("file://" | "file://localhost", path)) => (root(None), path),
-            Some((origin, path)) => (root(Some(origin.to_owned())), path),
-            None if bytes.starts_with(b"file:/") => (root(None), &bytes["file:".len()..]),
-            None if bytes.starts_with(b"/") => (root(None), bytes),
-            None => {
-                let current = std::env::current_dir().context("cannot find the current folder")?;
-                (root(None).join(current), bytes)
-            }
+    pub(crate) fn root(origin: Option<&str>) -> Self {
+        Self { origin: origin.map(str::to_owned), path: "/".into() }
+    }
+
+    /// `scheme://authority`, unless the location is on this machine.
+    pub fn origin(&self) -> Option<&str> {
+        self.origin.as_deref()
+    }
+
+    /// `file`, `hdfs`, `s3a` or the like.
+    pub fn scheme(&self) -> &str {
+        self.origin().and_then(|origin| origin.split(':').next()).unwrap_or("file")
+    }
+
+    /// Whether `other` is on the same file system, as far as the names can tell.
+    pub fn shares_origin(&self, other: &Self) -> bool {
+        let plain = |origin: &str| {
+            origin.trim_end_matches(HDFS_PORT).to_ascii_lowercase().replace("s3a://", "s3://")
         };
-        Ok((base, OsStr::from_bytes(rest)))
+        self.origin().map(plain) == other.origin().map(plain)
     }
 
     /// The location of `names`, one or several joined by `/`, below this one.
@@ -88,7 +96,7 @@ impl Location {
 
     /// Whether `other` is this location or lies below it, going by the names alone.
     pub fn holds(&self, other: &Self) -> bool {
-        self.origin == other.origin && other.path().starts_with(self.path())
+        self.shares_origin(other) && other.path().starts_with(self.path())
     }
 
     /// The path within its file system.
@@ -101,6 +109,54 @@ impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{}", self.origin.as_deref().unwrap_or_default(), self.path.display())
     }
+}
+
+/// How the text of a path begins.
+#[derive(Clone, Copy)]
+pub(crate) enum Start<'a> {
+    /// `file:`.
+    Local,
+    /// `scheme://authority`.
+    Origin(&'a str),
+    /// A scheme without an authority.
+    Scheme(&'a str),
+    /// `/`.
+    Root,
+    /// A name.
+    Relative,
+}
+
+impl Start<'_> {
+    /// The folder that this stands for where the default file system is local.
+    pub(crate) fn base(self) -> Result<Location> {
+        Ok(match self {
+            Self::Local | Self::Root => Location::root(None),
+            Self::Origin(origin) => Location::root(Some(origin)),
+            Self::Scheme(scheme) => bail!(UsageError(format!("{scheme}:/// names no server"))),
+            Self::Relative => {
+                let current = std::env::current_dir().context("cannot find the current folder")?;
+                Location::root(None).join(current)
+            }
+        })
+    }
+}
+
+/// The beginning of a path, and the rest of its text.
+pub(crate) fn split_start(text: &OsStr) -> Result<(Start<'_>, &OsStr)> {
+    ensure!(!text.is_empty(), UsageError("a path cannot be empty".into()));
+    let bytes = text.as_bytes();
+    let (start, rest) = match split_origin(bytes) {
+        Some(("file://" | "file://localhost", path)) => (Start::Local, path),
+        Some((origin, path)) => {
+            howdah_job::refuse_login(origin).map_err(UsageError)?;
+            (origin.strip_suffix("://").map_or(Start::Origin(origin), Start::Scheme), path)
+        }
+        None if bytes.starts_with(b"file:/") => (Start::Local, &bytes["file:".len()..]),
+        None if bytes.starts_with(b"hdfs:/") => (Start::Scheme("hdfs"), &bytes["hdfs:".len()..]),
+        None if bytes.starts_with(b"/") => (Start::Root, bytes),
+        None => (Start::Relative, bytes),
+    };
+    Ok((start, OsStr::from_bytes(rest)))
 }
 
 /// Cuts `scheme://authority/path` before its path.
@@ -140,5 +196,19 @@ mod tests {
         assert_eq!(parent.uri(), "hdfs://name:8020/a");
         assert_eq!(parent.as_local(), None);
         assert_eq!(parent.parent().unwrap().parent(), None);
+    }
+
+    #[test]
+    fn a_folder_holds_what_is_below_it_under_another_spelling() {
+        let holds = |a, b| Location::parse(a).unwrap().holds(&Location::parse(b).unwrap());
+        assert!(holds("hdfs://Name/a", "hdfs://name:8020/a/b") && holds("s3://b", "s3a://b/a"));
+        assert!(!holds("hdfs://name/a", "hdfs://name:9000/a/b") && !holds("/", "s3a://b/a"));
+    }
+
+    #[test]
+    fn keys_in_a_uri_are_refused_and_not_repeated() {
+        for uri in ["s3a://id:hush@bucket/a", "s3://id:hush/more@bucket/a"] {
+            assert!(!format!("{:#}", Location::parse(uri).unwrap_err()).contains("hush"));
+        }
     }
 }

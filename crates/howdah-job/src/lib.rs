@@ -8,6 +8,7 @@ mod mistakes;
 mod progress;
 mod properties;
 pub mod property;
+mod secrets;
 mod settings;
 mod standing;
 mod xml;
@@ -21,5 +22,6 @@ pub use memory::{
 pub use mistakes::nearest;
 pub use progress::{Notes, Phase, Progress};
 pub use properties::Properties;
+pub use secrets::{is_secret, refuse_login, shown_value};
 pub use settings::*;
 pub use standing::old_names;

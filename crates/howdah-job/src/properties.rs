@@ -2,11 +2,13 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::UsageError;
+use crate::secrets::holds_secret;
 use crate::standing::current_name;
+use crate::{UsageError, is_secret, shown_value};
 
 /// Hadoop's limit on `${..}` replacements in one value.
 const MAX_EXPANSIONS: usize = 20;
@@ -14,7 +16,7 @@ const MAX_EXPANSIONS: usize = 20;
 const MAX_EXPANDED_BYTES: usize = 16 << 20;
 
 /// Names and values. An old name stands for its current one, and an empty value counts as unset.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Properties {
     values: BTreeMap<String, String>,
     /// The names whose values come from the site's files, and not from the job's author.
@@ -57,6 +59,11 @@ impl Properties {
         self.values.remove(current_name(name));
     }
 
+    /// Takes out the values that hold credentials. [`Properties::resolve`] puts them back.
+    pub fn take_secrets(&mut self) -> BTreeMap<String, String> {
+        self.values.extract_if(.., |name, value| holds_secret(name, value)).collect()
+    }
+
     /// Keeps a property as it is from now on.
     pub(crate) fn make_final(&mut self, name: &str) {
         self.finals.insert(current_name(name.trim()).to_owned());
@@ -82,7 +89,11 @@ impl Properties {
     /// Sets a property from `NAME=VALUE`, as `-D` does.
     pub fn assign(&mut self, assignment: &str) -> Result<(), UsageError> {
         let pair = assignment.split_once('=').filter(|(name, _)| !name.trim().is_empty());
-        let wrong = || UsageError(format!("{assignment:?} sets no property: give NAME=VALUE"));
+        let wrong = || {
+            let first_word = assignment.split([':', ' ']).next().unwrap_or_default();
+            let shown = if is_secret(first_word) { first_word } else { assignment };
+            UsageError(format!("{shown:?} sets no property: give NAME=VALUE"))
+        };
         pair.map(|(name, value)| self.set(name, value)).ok_or_else(wrong)
     }
 
@@ -179,6 +190,13 @@ impl Properties {
             text.to_mut().replace_range(span, value);
         }
         None
+    }
+}
+
+impl fmt::Debug for Properties {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shown = self.values.iter().map(|(name, value)| (name, shown_value(name, value)));
+        f.debug_map().entries(shown).finish()
     }
 }
 

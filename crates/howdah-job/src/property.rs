@@ -1,6 +1,7 @@
 //! Every property that Howdah knows, with its old names and what Howdah does about it.
 //!
-//! The constants are the names that code reads or sets.
+//! The constants are the names that code reads or sets. A name that ends in `*` stands for all
+//! that start so.
 
 use crate::standing::{Known, Standing};
 
@@ -25,6 +26,46 @@ table! {
         "mapreduce.job.maps" as MAPS, was "mapred.map.tasks";
         "mapreduce.job.reduces" as REDUCES, was "mapred.reduce.tasks";
         "fs.defaultFS" as DEFAULT_FS, was "fs.default.name";
+        "howdah.storage.user" as STORAGE_USER;
+        "dfs.user.home.dir.prefix" as HOME_PREFIX;
+        "dfs.nameservices" as NAME_SERVICES;
+        "dfs.ha.namenodes.*";
+        "dfs.namenode.rpc-address*";
+        "dfs.namenode.http-address*";
+        "dfs.namenode.https-address*";
+        "dfs.http.policy";
+        "dfs.client.failover.*";
+        "dfs.client.socket-timeout";
+        "dfs.client.use.datanode.hostname";
+        "dfs.client.block.write.replace-datanode-on-failure.*";
+        "dfs.data.transfer.protection";
+        "dfs.blocksize", was "dfs.block.size";
+        "dfs.replication";
+        "fs.permissions.umask-mode";
+        "ipc.client.rpc-timeout.ms";
+        "hadoop.security.authentication";
+        "fs.s3a.access.key";
+        "fs.s3a.secret.key";
+        "fs.s3a.session.token";
+        "fs.s3a.aws.credentials.provider";
+        "fs.s3a.endpoint";
+        "fs.s3a.endpoint.region";
+        "fs.s3a.path.style.access";
+        "fs.s3a.connection.ssl.enabled";
+        "fs.s3a.connection.timeout";
+        "fs.s3a.block.size";
+        "fs.s3a.multipart.size";
+        "fs.s3a.buffer.dir";
+        "fs.s3a.attempts.maximum";
+        "fs.s3a.retry.limit";
+        "fs.s3a.retry.interval";
+        "fs.s3a.encryption.algorithm";
+        "fs.s3a.encryption.key";
+        "fs.s3a.server-side-encryption-algorithm";
+        "fs.s3a.server-side-encryption.key";
+        "fs.s3a.acl.default";
+        "fs.s3a.create.storage.class";
+        "fs.s3a.requester.pays.enabled";
         "mapreduce.input.fileinputformat.inputdir" as INPUT_PATHS, was "mapred.input.dir";
         "mapreduce.input.fileinputformat.input.dir.recursive" as INPUT_RECURSIVE,
             was "mapred.input.dir.recursive";
@@ -190,10 +231,6 @@ table! {
     }
     Standing::NoEffect("a cluster has no queues, and goes by user and priority") => {
         "mapreduce.job.queuename", was "mapred.job.queue.name";
-    }
-    Standing::NoEffect("Howdah does not write to HDFS") => {
-        "dfs.blocksize", was "dfs.block.size";
-        "dfs.replication";
     }
     Standing::NoEffect("the types of keys and values follow from the mapper and reducer") => {
         "mapreduce.map.output.key.class", was "mapred.mapoutput.key.class";

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use crate::property::KNOWN;
-use crate::{Properties, UsageError, mistakes};
+use crate::{Properties, UsageError, mistakes, shown_value};
 
 /// What Howdah does about a property.
 pub(crate) enum Standing {
@@ -40,6 +40,16 @@ fn find(name: &str) -> Option<&'static Known> {
     BY_NAME.get(name).copied()
 }
 
+/// The row for a name that holds a name service's or a bucket's own name.
+fn find_family(name: &str) -> Option<&'static Known> {
+    let for_bucket = name.strip_prefix("fs.s3a.bucket.");
+    KNOWN.iter().find(|known| {
+        let option = known.name.strip_prefix("fs.s3a");
+        known.name.strip_suffix('*').is_some_and(|start| name.starts_with(start))
+            || for_bucket.zip(option).is_some_and(|(rest, option)| rest.ends_with(option))
+    })
+}
+
 pub(crate) fn current_name(name: &str) -> &str {
     find(name).map_or(name, |known| known.name)
 }
@@ -55,7 +65,7 @@ pub(crate) fn review(properties: &Properties) -> Result<Vec<String>, UsageError>
     let overruled = |name| format!("{} keeps its value: a file marks it <final>", label(name));
     let mut warnings: Vec<String> = properties.overruled().map(overruled).collect();
     for (name, value) in properties.iter() {
-        let known = find(name);
+        let known = find(name).or_else(|| find_family(name));
         if known.is_some_and(|known| known.is_harmless(&value)) {
             continue;
         }
@@ -78,6 +88,7 @@ pub(crate) fn review(properties: &Properties) -> Result<Vec<String>, UsageError>
 
 /// Refuses a value, and says where it came from if the user may never have seen it.
 pub(crate) fn refusal(properties: &Properties, name: &str, value: &str, why: &str) -> UsageError {
+    let value = shown_value(name, value);
     let origin = if properties.is_from_site(name) { ", as HADOOP_CONF_DIR has it" } else { "" };
     UsageError(format!("{} cannot be {value:?}{origin}: {why}", label(name)))
 }
@@ -131,6 +142,10 @@ mod tests {
         let quiet = [("my.own", "1"), ("io.sort.mb", "1"), ("mapreduce.map.speculative", "FALSE")];
         assert!(review(&quiet.into()).unwrap().is_empty());
 
+        let families = [("dfs.namenode.rpc-address.a.b", "1"), ("fs.s3a.bucket.a.b.endpoint", "1")];
+        assert!(review(&families.into()).unwrap().is_empty());
+        assert_eq!(review(&[("fs.s3a.bucket.a.unknown", "1")].into()).unwrap().len(), 1);
+
         let idle = [("mapred.job.map.memory.mb", "1"), ("mapreduce.job.reducers", "1")];
         let warnings = review(&idle.into()).unwrap();
         assert!(warnings[0].contains("mapreduce.job.reducers is not known"));
@@ -142,10 +157,10 @@ mod tests {
 
     #[test]
     fn the_site_is_refused_but_never_warned() {
-        let site = Properties::from([("dfs.replication", "3"), ("yarn.acl.enable", "true")]);
+        let site = Properties::from([("io.file.buffer.size", "3"), ("yarn.acl.enable", "true")]);
         let mut properties = site.into_site();
         assert!(review(&properties).unwrap().is_empty());
-        properties.set("dfs.replication", "1");
+        properties.set("io.file.buffer.size", "1");
         assert_eq!(review(&properties).unwrap().len(), 1);
 
         let site = Properties::from([("mapreduce.output.basename", "a")]).into_site();

@@ -5,6 +5,7 @@ use std::io::{Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use howdah_fs::sync_path;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
@@ -73,7 +74,7 @@ pub(super) fn save_private(path: &Path, value: &impl Serialize) -> Result<()> {
         file.write_all((serde_json::to_string_pretty(value)? + "\n").as_bytes())?;
         file.as_file().sync_all()?;
         file.persist(path)?;
-        Ok(File::open(folder)?.sync_all()?)
+        sync_path(folder)
     };
     save().with_context(|| format!("cannot write {}", path.display()))
 }

@@ -13,16 +13,18 @@ mod step;
 mod streaming;
 
 pub use cache::{CacheEntry, CacheSettings};
-pub use default_fs::check_default_fs;
+pub use default_fs::default_fs;
 pub use fields::{FieldList, FieldSelection};
 pub use input::*;
 pub use key_fields::{KeyField, KeyFields};
 pub use output::*;
+pub use reader::parse_size;
 pub use scheduling::{FailureLimits, Priority, ResourceSettings, SchedulingSettings};
 pub use shuffle::*;
 pub use step::{BuiltInMapper, BuiltInReducer, Step, split_command};
 pub use streaming::*;
 
+use std::fmt;
 use std::path::PathBuf;
 
 use self::reader::Reader;
@@ -32,7 +34,7 @@ use crate::{Properties, property, standing};
 const MAX_REDUCES: u32 = 100_000;
 
 /// Everything that the engine obeys.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Settings {
     /// What the rest was parsed from, users' own properties included.
     pub properties: Properties,
@@ -42,6 +44,8 @@ pub struct Settings {
     pub cluster: Option<PathBuf>,
     /// The number of reduce tasks; 0 for a map-only job.
     pub reduces: u32,
+    /// Where a path without a scheme is, as `scheme://authority`; `None` for this machine.
+    pub default_fs: Option<String>,
     /// What is read.
     pub input: InputSettings,
     /// What is written.
@@ -67,11 +71,11 @@ impl Settings {
         let mut reader =
             Reader { properties: &properties, warnings: standing::review(&properties)? };
         let input = InputSettings::read(&mut reader)?;
-        default_fs::check_job(&properties)?;
         Ok(Self {
             name: reader.text(property::JOB_NAME).unwrap_or_else(|| "unnamed".to_owned()),
             cluster: reader.text(property::CLUSTER).map(PathBuf::from),
             reduces: reader.number(property::REDUCES, 0..=MAX_REDUCES)?.unwrap_or(1),
+            default_fs: default_fs(&properties)?,
             output: OutputSettings::read(&mut reader)?,
             shuffle: ShuffleSettings::read(&mut reader)?,
             scheduling: SchedulingSettings::read(&reader)?,
@@ -82,6 +86,13 @@ impl Settings {
             warnings: reader.warnings,
             properties,
         })
+    }
+}
+
+/// The properties say it all, and know which values to hide.
+impl fmt::Debug for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Settings").field(&self.properties).finish()
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use crate::standing::{self, label};
-use crate::{Properties, UsageError};
+use crate::{Properties, UsageError, shown_value};
 
 pub(super) type Parsed<T> = Result<T, UsageError>;
 
@@ -81,6 +81,7 @@ impl Reader<'_> {
 }
 
 pub(super) fn refusal(name: &str, value: &str, advice: &str) -> UsageError {
+    let value = shown_value(name, value);
     UsageError(format!("{} cannot be {value:?}: {advice}", label(name)))
 }
 
@@ -99,7 +100,7 @@ pub(super) fn find_class<T: Clone>(class: &str, classes: &[(&str, T)]) -> Result
 }
 
 /// `4096`, `512M`, `4g` or `1.5GiB`. As in Hadoop, every unit is a power of 1024.
-fn parse_size(text: &str) -> Option<u64> {
+pub fn parse_size(text: &str) -> Option<u64> {
     let number = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
     let unit: u64 = match text[number.len()..].to_ascii_lowercase().as_str() {
         "" | "b" => return number.trim_end().parse().ok(),

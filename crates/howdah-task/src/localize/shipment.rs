@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use howdah_fs::{FileKind, FileSystems, Location, Status, is_pattern};
+use howdah_fs::{FileKind, FileSystems, Status, is_pattern};
 use howdah_job::{CacheEntry, CacheSettings, UsageError};
 
 use super::archive::ArchiveFormat;
@@ -22,6 +22,7 @@ pub(super) fn shipments(
     cache: &CacheSettings,
     file_systems: &FileSystems,
 ) -> Result<Vec<Shipment>> {
+    let file_systems = &file_systems.with_local_default();
     let mut all = Vec::new();
     for (entries, unpack) in [(&cache.files, false), (&cache.archives, true)] {
         for entry in entries {
@@ -64,7 +65,7 @@ impl Shipment {
 /// The files that an entry names, and the link of each. A glob gives way to a file of its name.
 fn matches(entry: &CacheEntry, file_systems: &FileSystems) -> Result<Vec<(Status, PathBuf)>> {
     let CacheEntry { source, link } = entry;
-    let location = Location::parse(source)?;
+    let location = file_systems.locate(source)?;
     let found = match file_systems.get(&location)?.status(&location)? {
         Some(exact) => return Ok(vec![(exact, link.into())]),
         None if is_pattern(source) => file_systems.glob(source)?,

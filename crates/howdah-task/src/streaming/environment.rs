@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use howdah_format::SplitSource;
-use howdah_job::{Settings, TaskKind, old_names};
+use howdah_job::{Settings, TaskKind, is_secret, old_names};
 
 use super::warn;
 use crate::TaskContext;
@@ -41,7 +41,9 @@ impl Environment {
         };
         let streaming = &settings.streaming;
         let mut properties = Vec::new();
-        for (property, value) in settings.properties.iter() {
+        // A job's own secrets are meant for its commands. The keys to storage are not.
+        let is_storage_key = |name: &str| name.starts_with("fs.") && is_secret(name);
+        for (property, value) in settings.properties.iter().filter(|it| !is_storage_key(it.0)) {
             let variables = variable_names(property);
             properties.extend(variables.map(|name| fit(&name, &value, streaming.env_value_limit)));
         }

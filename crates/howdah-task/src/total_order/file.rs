@@ -19,7 +19,7 @@ pub(super) fn read_cuts(
 ) -> Result<Vec<Vec<u8>>> {
     let file = match job.localized.shipped(name) {
         Some(copy) => Location::parse(copy)?,
-        None => Location::parse(name)?,
+        None => job.file_systems.locate(name)?,
     };
     ensure!(
         job.file_systems.get(&file)?.status(&file)?.is_some(),
