@@ -2,22 +2,27 @@
 
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parent.parent
-HOWDAH = ROOT / "target/debug/howdah"
+pytest.register_assert_rewrite("harness", "servers")
+
+from harness import HOWDAH, Processes  # noqa: E402
+
+pytest_plugins = ["servers"]
 
 
 @pytest.fixture(scope="session", autouse=True)
 def hadoop_home(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    """Puts the link `hadoop` and this Python on PATH, and hides any real Hadoop's settings."""
+    """Puts the link `hadoop` and this Python on PATH, and hides the user's clusters and keys."""
     assert HOWDAH.exists(), "run `cargo build` first"
     home = tmp_path_factory.mktemp("hadoop")
     (home / "bin").mkdir()
     (home / "bin/hadoop").symlink_to(HOWDAH)
-    for name in [name for name in os.environ if name.startswith(("HADOOP_", "HOWDAH_", "YARN_"))]:
+    foreign = ("AWS_", "HADOOP_", "HOWDAH_", "SLURM_", "YARN_")
+    for name in [name for name in os.environ if name.startswith(foreign)]:
         del os.environ[name]
     folders = [home / "bin", Path(sys.executable).parent, os.environ["PATH"]]
     os.environ["PATH"] = os.pathsep.join(map(str, folders))
@@ -28,3 +33,9 @@ def hadoop_home(tmp_path_factory: pytest.TempPathFactory) -> Path:
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def processes() -> Iterator[Processes]:
+    with Processes() as started:
+        yield started

@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import HOWDAH, ROOT
+from harness import HOWDAH, ROOT
 
 HADOOP = ROOT / "tools/hadoop/hadoop"
 CODECS = {"Default": ".deflate", "Gzip": ".gz", "BZip2": ".bz2", "Snappy": ".snappy", "Lz4": ".lz4"}

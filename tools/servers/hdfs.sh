@@ -1,0 +1,35 @@
+# HDFS in one JVM: two NameNodes behind a name service, and three DataNodes.
+
+hadoop=$(readlink -m "$here/../hadoop/hadoop")
+
+install_server() {
+  install_debian javac default-jdk-headless mvn maven curl curl
+  "$here/../hadoop/fetch" "$here/pom.xml" "$installed/jars"
+  local classpath
+  classpath=$("$hadoop" classpath)
+  if [ ! "$installed/classes/Hdfs.class" -nt "$here/Hdfs.java" ] ||
+    [ ! "$installed/classes/Yarn.class" -nt "$here/Yarn.java" ]; then
+    javac -proc:none -d "$installed/classes" -cp "$classpath:$installed/jars/*" "$here"/*.java
+  fi
+}
+
+# Runs a class of this folder, with `hadoop` and its settings made ready for clients.
+serve_java() {
+  mkdir bin conf
+  for command in hadoop mapred yarn; do ln -s "$hadoop" "bin/$command"; done
+  # Java looks names up in this file alone.
+  echo "127.0.0.1 localhost $HOSTNAME ash birch cedar" >hosts
+  local options=(
+    -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData
+    -Djava.net.preferIPv4Stack=true "-Djdk.net.hosts.file=$dir/hosts"
+  )
+  echo "HADOOP_OPTS=\"${options[*]} \${HADOOP_OPTS:-}\"" >conf/hadoop-env.sh
+  local classpath
+  classpath=$(HADOOP_CONF_DIR=$dir/conf "$hadoop" classpath):$installed/jars/*
+  unset HADOOP_USER_NAME
+  exec java "${options[@]}" -Xmx768m --add-opens=java.base/java.lang=ALL-UNNAMED \
+    -Dorg.slf4j.simpleLogger.showDateTime=true -cp "$classpath:$installed/classes" \
+    "$1" "${options[*]}" "$classpath"
+}
+
+serve() { serve_java Hdfs; }

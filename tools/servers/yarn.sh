@@ -1,0 +1,12 @@
+# YARN, with an HDFS of its own, in one JVM. MapReduce's application master and its shuffle
+# listen on every address whatever the settings, so they get a network that has only loopback.
+
+source "$here/hdfs.sh"
+namespaces=(--net)
+
+serve() {
+  ip link set lo up
+  mkdir -p share/hadoop/tools/lib
+  ln -s "$installed"/../hadoop/hadoop-streaming-*.jar share/hadoop/tools/lib
+  serve_java Yarn
+}
