@@ -13,6 +13,7 @@
 mod correspondence;
 mod event;
 mod job;
+mod machine;
 mod pending;
 mod policy;
 mod protocol;

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use foldhash::HashMap;
 
 use crate::TrackerInfo;
+use crate::machine::machine;
 use crate::record::Locality;
 
 /// How many of a host's first tasks are weighed against each other.
@@ -46,7 +47,7 @@ impl Pending {
     pub fn new<'a>(count: u32, homes: impl Iterator<Item = &'a [String]>) -> Self {
         let mut pending = Self::default();
         for names in homes {
-            let home = names.iter().map(|name| pending.intern(name)).collect();
+            let home = names.iter().map(|name| pending.intern(&machine(name))).collect();
             pending.homes.push(home);
         }
         (0..count).for_each(|task| pending.add(task, false));
@@ -110,7 +111,7 @@ impl Pending {
     }
 
     pub fn learn_rack(&mut self, tracker: &TrackerInfo) {
-        if let Some(&index) = self.host_by_name.get(&tracker.host) {
+        if let Some(&index) = self.host_by_name.get(&*machine(&tracker.host)) {
             self.set_rack(index, &tracker.rack);
         }
     }
@@ -120,7 +121,7 @@ impl Pending {
     }
 
     pub fn note_local_launch(&mut self, host: &str) {
-        if let Some(&index) = self.host_by_name.get(host) {
+        if let Some(&index) = self.host_by_name.get(&*machine(host)) {
             self.hosts[index as usize].taken += 1;
         }
     }
@@ -134,7 +135,7 @@ impl Pending {
     }
 
     pub fn on_host(&self, name: &str) -> Option<u32> {
-        self.best_on(*self.host_by_name.get(name)?)
+        self.best_on(*self.host_by_name.get(&*machine(name))?)
     }
 
     pub fn in_rack(&self, rack: &str) -> Option<u32> {
@@ -162,7 +163,7 @@ impl Pending {
 
     pub fn locality(&self, task: u32, tracker: &TrackerInfo) -> Locality {
         let hosts = || home(&self.homes, task).iter().map(|&index| &self.hosts[index as usize]);
-        if hosts().any(|host| host.name == tracker.host) {
+        if hosts().any(|host| host.name == machine(&tracker.host)) {
             Locality::Node
         } else if hosts().any(|host| host.rack.as_ref() == Some(&tracker.rack)) {
             Locality::Rack

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
+use crate::machine::machine;
 use crate::{TrackerId, TrackerInfo};
 
 /// A tracker's load and its id. The least loaded come first, which spreads a light load.
@@ -30,7 +31,8 @@ impl Idle {
         if old == new {
             return;
         }
-        let (host, rack) = (at(&mut self.by_host, &info.host), at(&mut self.by_rack, &info.rack));
+        let host = at(&mut self.by_host, &machine(&info.host));
+        let rack = at(&mut self.by_rack, &info.rack);
         for set in [&mut self.all, host, rack] {
             if let Some(old) = old {
                 set.remove(&old);
@@ -41,7 +43,7 @@ impl Idle {
 
     pub fn at(&self, place: Place<'_>) -> impl Iterator<Item = TrackerId> {
         let set = match place {
-            Place::Host(host) => self.by_host.get(host),
+            Place::Host(host) => self.by_host.get(&*machine(host)),
             Place::Rack(rack) => self.by_rack.get(rack),
             Place::Anywhere => Some(&self.all),
         };

@@ -12,6 +12,7 @@ use howdah_job::{AttemptId, JobId};
 pub(crate) use self::idle::Place;
 use self::idle::{Entry, Idle};
 use self::line::Line;
+use crate::machine::machine;
 use crate::{Action, Answer, Heartbeat, Order, TrackerId, TrackerInfo, TrackerStatus};
 
 /// Every tracker that has called, or that the journal names.
@@ -82,7 +83,7 @@ impl Trackers {
             self.working += usize::from(tracker.is_working);
             self.working_slots += heartbeat.info.slots as usize;
             let TrackerInfo { host, rack, .. } = &heartbeat.info;
-            self.racks.entry(host.clone()).or_insert_with(|| rack.clone());
+            self.racks.entry(machine(host).into_owned()).or_insert_with(|| rack.clone());
         }
         for report in heartbeat.reports.iter().filter(|report| report.status.is_final()) {
             tracker.strays.retain(|&stray| stray != report.attempt);
@@ -162,7 +163,7 @@ impl Trackers {
     }
 
     pub fn rack_of(&self, host: &str) -> Option<&str> {
-        self.racks.get(host).map(String::as_str)
+        self.racks.get(&*machine(host)).map(String::as_str)
     }
 
     pub fn jobs_on(&self, id: TrackerId) -> impl Iterator<Item = JobId> {

@@ -61,6 +61,13 @@ fn a_far_slot_goes_to_a_job_with_input_there_however_long_the_cluster_was_full()
 }
 
 #[test]
+fn a_full_name_finds_the_tracker_with_the_short_one() {
+    let split_hosts = vec![vec!["H2.example.org".to_owned()]];
+    let stage = Stage::running(&[1, 1, 1], JobSpec { split_hosts, ..spec(1, 0) });
+    assert_eq!((stage.nodes[2].running.len(), stage.count(Counter::DataLocalMaps)), (1, 1));
+}
+
+#[test]
 fn maps_do_not_wait_for_hosts_that_have_no_tracker() {
     let split_hosts = vec![vec!["store".to_owned()]];
     assert_eq!(Stage::running(&[1], JobSpec { split_hosts, ..spec(1, 0) }).shares(), [(1, 1)]);
