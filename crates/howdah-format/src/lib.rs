@@ -3,6 +3,7 @@
 mod batch;
 pub mod codec;
 mod format;
+mod hosts;
 mod input_file;
 mod kind;
 mod line_buffer;
@@ -22,6 +23,7 @@ pub use batch::{Batch, BatchBuf, RecordSink, Span};
 pub use format::{
     InputFormat, OutputFormat, Position, ReadContext, RecordReader, RecordWriter, WriteContext,
 };
+pub use hosts::HostFinder;
 pub use input_file::InputFile;
 pub use kind::{CustomKind, Kind, Kinds, Scalar, hash_bytes, write_java_double};
 pub use line_buffer::{KeyCut, LineBuffer};

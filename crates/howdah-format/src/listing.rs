@@ -4,7 +4,7 @@ use anyhow::{Result, bail, ensure};
 use howdah_fs::{FileKind, FileSystems, Location, Status, is_pattern};
 use howdah_job::{InputSettings, Settings, UsageError, property};
 
-use crate::{FileRange, Split, SplitSource, codec};
+use crate::{FileRange, Split, codec};
 
 /// The last split of a file may be this much larger than the others.
 const SLOP: f64 = 1.1;
@@ -80,8 +80,7 @@ pub(crate) fn cut_files(
             let rest = version.len - start;
             let len = if rest as f64 / size as f64 > SLOP { size } else { rest };
             let range = FileRange { file: file.clone(), version, start, len, splittable };
-            let hosts = file_systems.get(file)?.hosts(status, start..start + len)?;
-            splits.push(Split { source: SplitSource::Files(vec![range]), hosts });
+            splits.push(Split::of_files(vec![range]));
             start += len;
             if start == version.len {
                 break;
@@ -140,7 +139,7 @@ impl Listing<'_> {
         let found_any = !matches.is_empty();
         matches.retain(|status| !status.location.is_hidden());
         if matches.is_empty() {
-            let uri = Location::parse(path)?.uri();
+            let uri = self.file_systems.locate(path)?.uri();
             let uri = uri.display();
             if found_any {
                 bail!("Input path {uri} is hidden: names that start with _ or . are never read");

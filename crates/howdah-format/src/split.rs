@@ -10,7 +10,7 @@ use crate::codec;
 pub struct Split {
     /// What to read.
     pub source: SplitSource,
-    /// The machines that store it, the best first.
+    /// The machines that store it, the best first. For files, a cluster's client looks them up.
     pub hosts: Vec<String>,
 }
 
@@ -47,6 +47,10 @@ impl Split {
     /// A split that a user's format describes in its own `bytes`, worth `len` bytes of input.
     pub fn opaque(bytes: Vec<u8>, len: u64) -> Self {
         Self { source: SplitSource::Opaque { bytes, len }, hosts: Vec::new() }
+    }
+
+    pub(crate) fn of_files(ranges: Vec<FileRange>) -> Self {
+        Self { source: SplitSource::Files(ranges), hosts: Vec::new() }
     }
 
     /// The size in bytes.

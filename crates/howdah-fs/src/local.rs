@@ -120,10 +120,6 @@ impl FileSystem for LocalFileSystem {
         }
     }
 
-    fn hosts(&self, _: &Status, _: Range<u64>) -> Result<Vec<String>> {
-        Ok(Vec::new())
-    }
-
     fn sync(&self, location: &Location) -> Result<()> {
         sync_path(location.path())
     }

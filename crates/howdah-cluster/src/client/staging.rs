@@ -7,9 +7,10 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, bail};
+use howdah_format::{HostFinder, Split};
 use howdah_job::{JobId, Progress};
 use howdah_runtime::local_job::Plan;
-use howdah_runtime::signals;
+use howdah_runtime::{log, signals};
 use howdah_task::JobContext;
 use serde::Serialize;
 
@@ -62,7 +63,7 @@ fn prepare(job: JobId, plan: &Plan) -> Result<Vec<(Staged, File)>> {
     .context("cannot listen for signals")?;
     let files = plan.prepare_for_cluster(job, &progress, |context, scratch| {
         let unwritten = || format!("cannot write the job's files in {}", scratch.display());
-        write_files(plan, context, scratch).with_context(unwritten)
+        write_files(plan, context, scratch, &progress).with_context(unwritten)
     });
     drop(listening);
     match signal.get() {
@@ -71,14 +72,15 @@ fn prepare(job: JobId, plan: &Plan) -> Result<Vec<(Staged, File)>> {
     }
 }
 
-fn write_files(plan: &Plan, job: &JobContext, scratch: &Path) -> Result<Vec<(Staged, File)>> {
-    let meta = plan
-        .splits
-        .iter()
-        .map(|split| SplitMeta { bytes: split.len(), hosts: split.hosts.clone() });
+fn write_files(
+    plan: &Plan,
+    job: &JobContext,
+    scratch: &Path,
+    progress: &Progress,
+) -> Result<Vec<(Staged, File)>> {
     let mut files = vec![
         (Staged::Splits, json_file(&*plan.splits, scratch)?),
-        (Staged::SplitMetaInfo, json_file(&meta.collect::<Vec<_>>(), scratch)?),
+        (Staged::SplitMetaInfo, json_file(&describe(&plan.splits, job, progress), scratch)?),
         (Staged::SideFiles, json_file(&job.side_files, scratch)?),
     ];
     if plan.settings.cache.entries().next().is_some() {
@@ -87,6 +89,25 @@ fn write_files(plan: &Plan, job: &JobContext, scratch: &Path) -> Result<Vec<(Sta
         files.push((Staged::Files, file));
     }
     Ok(files)
+}
+
+/// What the scheduler is told of the splits. Hosts are only a hint, so the first failure to find
+/// them ends the search.
+fn describe(splits: &[Split], job: &JobContext, progress: &Progress) -> Vec<SplitMeta> {
+    let given = |split: &Split| SplitMeta { bytes: split.len(), hosts: split.hosts.clone() };
+    let mut described: Vec<_> = splits.iter().map(given).collect();
+    let mut finder = HostFinder::new(&job.file_systems);
+    let pairs = splits.iter().zip(&mut described).filter(|(split, _)| split.hosts.is_empty());
+    for (split, meta) in pairs.take_while(|_| progress.check().is_ok()) {
+        match finder.hosts(split) {
+            Ok(hosts) => meta.hosts = hosts,
+            Err(error) => {
+                log::warn(format_args!("maps may run far from their input: {error:#}"));
+                break;
+            }
+        }
+    }
+    described
 }
 
 fn json_file(value: &(impl Serialize + ?Sized), scratch: &Path) -> Result<File> {

@@ -6,7 +6,7 @@ use howdah_job::{Settings, property};
 
 use super::is_splittable;
 use crate::listing::{HDFS_BLOCK_BYTES, check_split_count, list_input};
-use crate::{FileRange, Split, SplitSource};
+use crate::{FileRange, Split};
 
 /// Packs the files, in order, into splits that close once they reach the greatest split size.
 ///
@@ -18,7 +18,7 @@ pub(super) fn splits(settings: &Settings, file_systems: &FileSystems) -> Result<
         bytes => bytes,
     };
     let mut splits = Vec::new();
-    let (mut ranges, mut hosts, mut bytes) = (Vec::new(), Vec::new(), 0);
+    let (mut ranges, mut bytes) = (Vec::new(), 0);
     for status in list_input(&settings.input, file_systems)? {
         let (file, version) = (&status.location, status.version);
         let splittable = is_splittable(file);
@@ -27,14 +27,10 @@ pub(super) fn splits(settings: &Settings, file_systems: &FileSystems) -> Result<
         let mut start = 0;
         loop {
             let len = next_piece(version.len - start, piece_bytes);
-            if ranges.is_empty() {
-                hosts = file_systems.get(file)?.hosts(&status, start..start + len)?;
-            }
             ranges.push(FileRange { file: file.clone(), version, start, len, splittable });
             (start, bytes) = (start + len, bytes + len);
             if bytes >= most_bytes {
-                let source = SplitSource::Files(std::mem::take(&mut ranges));
-                splits.push(Split { source, hosts: std::mem::take(&mut hosts) });
+                splits.push(Split::of_files(std::mem::take(&mut ranges)));
                 bytes = 0;
             }
             if start == version.len {
@@ -43,7 +39,7 @@ pub(super) fn splits(settings: &Settings, file_systems: &FileSystems) -> Result<
         }
     }
     if !ranges.is_empty() {
-        splits.push(Split { source: SplitSource::Files(ranges), hosts });
+        splits.push(Split::of_files(ranges));
     }
     Ok(splits)
 }
