@@ -44,15 +44,20 @@ pub fn run(args: &[String]) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn parse(args: &[String]) -> Result<Options> {
-    let mut options = Options {
+/// On loopback, with no state folder yet.
+pub fn defaults() -> Options {
+    Options {
         state: Default::default(),
         host: LOOPBACK.to_owned(),
         port: None,
         advertise: None,
         tracker_expiry: Duration::from_secs(30),
         policy: Box::new(Fair),
-    };
+    }
+}
+
+fn parse(args: &[String]) -> Result<Options> {
+    let mut options = defaults();
     let mut args = args.iter().map(String::as_str);
     while let Some(arg) = args.next() {
         let (name, joined) = GenericOptions::split_option(arg).unwrap_or_default();
@@ -82,7 +87,7 @@ fn parse(args: &[String]) -> Result<Options> {
 }
 
 /// Port 0 is no port: both ask for a free one.
-fn split_address(address: &str) -> Result<(String, Option<u16>), UsageError> {
+pub fn split_address(address: &str) -> Result<(String, Option<u16>), UsageError> {
     let Some((host, port)) = address.rsplit_once(':').filter(|_| !address.ends_with(']')) else {
         return Ok((address.to_owned(), None));
     };
@@ -95,10 +100,18 @@ fn split_address(address: &str) -> Result<(String, Option<u16>), UsageError> {
     }
 }
 
-fn define(options: &mut Options, assignment: &str) -> Result<(), UsageError> {
-    let Some((name, value)) = assignment.split_once('=') else {
-        return Err(UsageError(format!("{assignment:?} sets no property: give NAME=VALUE")));
-    };
+/// Whether a property is one of the JobTracker's own.
+pub fn takes(name: &str) -> bool {
+    [EXPIRY, OLD_EXPIRY, SCHEDULER].contains(&name)
+}
+
+pub fn split_assignment(assignment: &str) -> Result<(&str, &str), UsageError> {
+    let wrong = || UsageError(format!("{assignment:?} sets no property: give NAME=VALUE"));
+    assignment.split_once('=').ok_or_else(wrong)
+}
+
+pub fn define(options: &mut Options, assignment: &str) -> Result<(), UsageError> {
+    let (name, value) = split_assignment(assignment)?;
     let wrong = |wanted| UsageError(format!("{name} must be {wanted}, not {value:?}"));
     match (name.trim(), value.trim()) {
         (EXPIRY | OLD_EXPIRY, millis) => {

@@ -5,6 +5,7 @@ mod fs;
 mod jar;
 mod job;
 mod jobtracker;
+mod launch;
 mod streaming;
 mod tasktracker;
 
@@ -33,6 +34,8 @@ Commands:
                 howdah fs -cat 'hits/part-*'
   job         List, follow and kill jobs, and show their counters and logs
                 howdah job list
+  launch      Run a job on machines from Slurm or YARN
+                howdah launch slurm -- examples wordcount books counts
   jobtracker  Run a cluster's JobTracker; it writes the file that --cluster takes
   tasktracker Run one of a cluster's workers
   jar         Hadoop's spelling of streaming and examples; the jar need not exist
@@ -46,6 +49,9 @@ Exit status: 0 for success, 1 if the job failed, 2 for bad usage.
 
 fn main() -> ExitCode {
     tasktracker::serve_if_child();
+    if howdah_cluster::launch::slurm::node::clear_if_epilog() {
+        return ExitCode::SUCCESS;
+    }
     howdah_cluster::client::trackers_have_this_program();
     run().unwrap_or_else(|error| report_exit(Err::<(), _>(error)))
 }
@@ -60,6 +66,7 @@ fn run() -> Result<ExitCode> {
         "examples" => Ok(examples::run(args.to_vec())),
         "fs" | "dfs" => fs::run(args),
         "job" => job::run(args),
+        "launch" => launch::run(args),
         "jobtracker" => jobtracker::run(args),
         "tasktracker" => tasktracker::run(args),
         "jar" => jar::run(args),
@@ -70,7 +77,7 @@ fn run() -> Result<ExitCode> {
         _ => {
             let advice = match nearest(
                 command,
-                ["streaming", "examples", "job", "jobtracker", "tasktracker", "version"],
+                ["streaming", "examples", "job", "launch", "jobtracker", "tasktracker", "version"],
             ) {
                 Some(name) => format!("did you mean {name}?"),
                 None => "`howdah --help` lists them".to_owned(),

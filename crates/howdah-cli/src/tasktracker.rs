@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use howdah_cluster::{child, tasktracker};
-use howdah_job::{Properties, Settings, UsageError, nearest, property};
+use howdah_job::{Properties, ResourceSettings, Settings, UsageError, nearest, property};
 use howdah_runtime::GenericOptions;
 use howdah_task::StreamingProgram;
 
@@ -55,7 +55,7 @@ pub fn serve_if_child() {
     }
 }
 
-fn parse(args: &[String]) -> Result<tasktracker::Options> {
+pub fn parse(args: &[String]) -> Result<tasktracker::Options> {
     let mut values = [const { None }; OPTIONS.len()];
     let mut args = args.iter();
     while let Some(arg) = args.next() {
@@ -76,21 +76,26 @@ fn parse(args: &[String]) -> Result<tasktracker::Options> {
     }
     let [cluster, work, slots, memory, listen, host, rack] = values;
 
-    let mut properties = Properties::new();
-    for (name, value) in [(property::SLOTS, slots), (property::MEMORY, memory)] {
-        value.into_iter().for_each(|value| properties.set(name, value));
-    }
     let missing =
         |option| UsageError(format!("give {option}; `howdah tasktracker --help` has an example"));
     let cluster = cluster.map(PathBuf::from).or_else(howdah_runtime::cluster_from_environment);
     Ok(tasktracker::Options {
         cluster: cluster.ok_or_else(|| missing("--cluster FILE"))?,
         work: work.ok_or_else(|| missing("--work DIR"))?.into(),
-        resources: Settings::parse(properties)?.resources,
+        resources: resources(slots, memory)?,
         listen,
         host,
         rack,
     })
+}
+
+/// Reads the values of `--slots` and `--memory`.
+pub fn resources(slots: Option<String>, memory: Option<String>) -> Result<ResourceSettings> {
+    let mut properties = Properties::new();
+    for (name, value) in [(property::SLOTS, slots), (property::MEMORY, memory)] {
+        value.into_iter().for_each(|value| properties.set(name, value));
+    }
+    Ok(Settings::parse(properties)?.resources)
 }
 
 #[cfg(test)]

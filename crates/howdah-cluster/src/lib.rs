@@ -10,6 +10,8 @@ pub mod child;
 pub mod client;
 #[cfg(feature = "daemons")]
 pub mod jobtracker;
+#[cfg(feature = "daemons")]
+pub mod launch;
 pub mod net;
 pub mod shuffle;
 #[cfg(feature = "daemons")]

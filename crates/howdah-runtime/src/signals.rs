@@ -53,16 +53,24 @@ impl Drop for Listening {
     }
 }
 
-fn install() -> io::Result<Arc<AtomicBool>> {
+/// SIGINT, SIGTERM and SIGHUP, but a job started by nohup is meant to outlive its terminal.
+pub fn that_end_a_job() -> Vec<i32> {
+    let mut wanted = vec![SIGINT, SIGTERM];
+    wanted.extend((!signal_sets()("SigIgn:", SIGHUP)).then_some(SIGHUP));
+    wanted
+}
+
+/// Tells whether a signal is in one of this process's sets, as they are now.
+fn signal_sets() -> impl Fn(&str, i32) -> bool {
     let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let is_in = |set, signal: i32| {
+    move |set, signal| {
         let mask = word_after(set, &status).and_then(|hex| u64::from_str_radix(hex, 16).ok());
         mask.is_some_and(|mask| mask & (1 << (signal - 1)) != 0)
-    };
-    // A job started by nohup is meant to outlive its terminal.
-    let mut wanted = vec![SIGINT, SIGTERM];
-    wanted.extend((!is_in("SigIgn:", SIGHUP)).then_some(SIGHUP));
+    }
+}
 
+fn install() -> io::Result<Arc<AtomicBool>> {
+    let (wanted, is_in) = (that_end_a_job(), signal_sets());
     let is_idle = Arc::new(AtomicBool::new(false));
     let mut signals = Signals::new(&wanted)?;
     for signal in wanted {

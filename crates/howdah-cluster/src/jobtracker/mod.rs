@@ -14,6 +14,7 @@ mod steps;
 #[cfg(test)]
 mod tests;
 mod trackers;
+mod wind_up;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -29,6 +30,7 @@ use self::desk::Desk;
 use self::journal::Journal;
 use self::staging::Staging;
 use self::state_dir::StateDir;
+pub(crate) use self::wind_up::wind_up;
 use crate::net::{self, ClusterFile, Identity, Listener, Secret};
 
 /// The longest that a heartbeat is held open.
@@ -58,10 +60,13 @@ pub fn run(options: Options) -> Result<()> {
     for signal in [SIGTERM, SIGINT] {
         signal_hook::flag::register(signal, stop.clone()).context("cannot listen for signals")?;
     }
-    serve(options, &stop)
+    serve(options, &stop)?;
+    log::info("JobTracker stopped; its jobs go on when it is started again");
+    Ok(())
 }
 
-fn serve(options: Options, stop: &AtomicBool) -> Result<()> {
+/// Serves until `stop` is set.
+pub(crate) fn serve(options: Options, stop: &AtomicBool) -> Result<()> {
     let state = StateDir::lock(&options.state)?;
     let journal = Journal::open(&state.journal())?;
     let former =
@@ -95,7 +100,7 @@ fn serve(options: Options, stop: &AtomicBool) -> Result<()> {
         desk.serve(&inbox, stop)
     });
     runtime.shutdown_background();
-    served.inspect(|()| log::info("JobTracker stopped; its jobs go on when it is started again"))
+    served
 }
 
 fn listen(options: &Options, state: &StateDir, former: Option<&ClusterFile>) -> Result<Listener> {

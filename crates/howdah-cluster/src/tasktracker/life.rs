@@ -13,7 +13,7 @@ use howdah_scheduler::{TrackerId, TrackerInfo};
 use super::link::{HttpTransport, Link};
 use super::localizer::HttpLocalizer;
 use super::shuffle_service::ShuffleService;
-use super::{Event, Machine, START_PATIENCE};
+use super::{Event, Machine, START_PATIENCE, launched};
 use crate::net::{ClusterFile, Secret, is_transient};
 
 /// The longest time between two heartbeats.
@@ -24,6 +24,8 @@ const DEFAULT_RACK: &str = "/default-rack";
 pub(super) struct Life<'a> {
     machine: &'a Machine,
     secret: Secret,
+    /// The JobTracker's, when this life began.
+    address: String,
     jobs: HeldJobs,
     tracker: TaskTracker,
     _shuffle: ShuffleService,
@@ -72,13 +74,14 @@ impl<'a> Life<'a> {
         };
         let tracker = TaskTracker::assemble(parts)
             .context("cannot start a thread for each slot; lower --slots")?;
-        Ok(Self { machine, secret, jobs, tracker, _shuffle: shuffle })
+        Ok(Self { machine, secret, address, jobs, tracker, _shuffle: shuffle })
     }
 
     /// Waits for this life's end, and tells whether another is to follow.
     pub fn live(self, events: &Receiver<Event>, has_joined: &mut bool) -> Result<ControlFlow<()>> {
         let began = Instant::now();
         let (mut is_draining, mut is_away) = (false, false);
+        let mut silent_since = None;
         loop {
             // Seen first, since a tracker that is dismissed says so before it ends.
             let is_alive = self.tracker.is_alive();
@@ -91,6 +94,14 @@ impl<'a> Life<'a> {
                     log::info("Draining: taking no more tasks. A second signal stops at once");
                     is_draining = true;
                     self.tracker.drain();
+                }
+                Event::InTouch if self.machine.is_launched => {
+                    (*has_joined, silent_since) = (true, None);
+                }
+                Event::OutOfTouch(error) if self.machine.is_launched => {
+                    let silent = silent_since.get_or_insert_with(Instant::now).elapsed();
+                    let address = &self.address;
+                    launched::leave_if_alone(self.machine, address, *has_joined, silent, error);
                 }
                 Event::InTouch => {
                     log::info("In touch with the JobTracker");

@@ -2,6 +2,7 @@
 //! child processes and a service for their map output.
 
 mod children;
+pub mod launched;
 mod life;
 mod link;
 mod localizer;
@@ -57,6 +58,8 @@ pub struct Options {
 /// What lasts from one life of the tracker to the next.
 struct Machine {
     options: Options,
+    /// Whether it is one of the [`launched`] kind.
+    is_launched: bool,
     plan: MemoryPlan,
     share: Share,
     children: Arc<Children>,
@@ -78,6 +81,10 @@ enum Event {
 /// Works for the cluster until SIGTERM or SIGINT, and then until nothing here is needed. A second
 /// signal ends the process at once.
 pub fn run(options: Options) -> Result<()> {
+    serve(options, false)
+}
+
+fn serve(options: Options, is_launched: bool) -> Result<()> {
     let plan = machine::plan(&options.resources, usize::MAX)?;
     if options.resources.slots.is_some_and(|asked| plan.slots < asked) {
         log::warn(format_args!("there is memory for only {} slots; raise --memory", plan.slots));
@@ -93,6 +100,7 @@ pub fn run(options: Options) -> Result<()> {
     let store_bytes = (plan.store_bytes / plan.slots).saturating_sub(CHILD_BYTES);
     let machine = Arc::new(Machine {
         options,
+        is_launched,
         plan,
         share: Share { slots: plan.slots, task_bytes: plan.task.bytes(), store_bytes },
         children: Arc::new(Children::new(plan.slots)?),
@@ -113,6 +121,9 @@ fn listen_for_signals(machine: Arc<Machine>, events: Sender<Event>) -> Result<()
     thread::Builder::new().name("signals".to_owned()).spawn(move || {
         let mut signals = signals.forever();
         signals.next();
+        if machine.is_launched {
+            launched::leave(&machine, Ok(()));
+        }
         let _ = events.send(Event::Drain);
         signals.next();
         log::warn("Stopping at once; the JobTracker will run this tracker's tasks elsewhere");
