@@ -62,6 +62,15 @@ fn wordcount_splits_at_javas_blanks_and_keeps_other_bytes() {
 }
 
 #[test]
+fn help_does_not_panic_on_a_closed_pipe() {
+    let (_, closed) = std::io::pipe().unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_howdah"));
+    let output = command.args(["examples", "--help"]).stdout(closed).output().unwrap();
+    let log = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.code() == Some(1) && log.contains("standard output"), "{log}");
+}
+
+#[test]
 fn grep_ranks_the_matches_or_a_group() {
     let folder = Folder::new();
     folder.write("in", b"b-1 a-2 c-1\n\xff c-1 c-33\n");
@@ -69,9 +78,9 @@ fn grep_ranks_the_matches_or_a_group() {
     assert_eq!(folder.text("all/part-r-00000"), "3\t-1\n1\t-2\n1\t-33\n");
     folder.run(r"grep -D mapreduce.job.reduces=3 in group ([bc])-|a 1", 0);
     assert_eq!(folder.text("group/part-r-00000"), "3\tc\n1\tb\n");
-    folder.run("grep in none z", 0);
-    assert_eq!(folder.text("none/part-r-00000"), "");
-    assert!(!folder.has_entry_starting("grep-temp"));
+    folder.run("grep in new/[none]* z", 0);
+    assert_eq!(folder.text("new/[none]*/part-r-00000"), "");
+    assert!(!folder.has_entry_starting(".handover"));
 }
 
 #[test]
@@ -96,11 +105,12 @@ fn grep_fails_without_leaving_anything() {
     folder.write("in", b"a\n");
     folder.write("in.gz", b"not gzip\n");
     assert!(folder.run("grep in.gz out a", 1).contains("in.gz"));
-    assert!(folder.run("grep in in.gz a", 1).contains("exists"));
+    let log = folder.run("grep in in.gz a", 1);
+    assert!(log.contains("exists") && !log.contains("Running job"), "{log}");
     assert!(folder.run("grep in out (a) 2", 2).contains("from 0 to 1"));
     assert!(folder.run("grep in out (?=a)", 2).contains("look-around"));
     assert!(folder.run("grep in out a*+a", 2).contains("possessive"));
-    assert!(!folder.has_entry_starting("grep-temp") && !folder.has_entry_starting("out"));
+    assert!(!folder.has_entry_starting(".handover") && !folder.has_entry_starting("out"));
 }
 
 #[test]

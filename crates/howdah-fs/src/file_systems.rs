@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use anyhow::{Result, bail};
 use howdah_job::{Properties, Settings, UsageError, property};
 
+use crate::glob::paths_of;
 use crate::local::LocalFileSystem;
 use crate::location::HDFS_PORT;
 use crate::{FileSystem, Location};
@@ -60,12 +61,15 @@ impl FileSystems {
         Ok(&**connection.file_system.get_or_init(|| connected))
     }
 
-    /// Adds to `properties` who this process is to the file system of `location`, so that another
-    /// machine can reach it in the same way.
-    pub fn add_identity(&self, location: &Location, properties: &mut Properties) -> Result<()> {
-        match location.scheme() {
-            "hdfs" => properties.resolve(property::STORAGE_USER, self.user()),
-            _ => {}
+    /// Adds to `properties` who this process is to the storage that a path or glob is on, so that
+    /// another machine can reach it in the same way.
+    pub fn add_identity(&self, pattern: &str, properties: &mut Properties) -> Result<()> {
+        for path in paths_of(pattern)? {
+            match self.split_base(path.as_ref())?.0.scheme() {
+                "hdfs" => properties.resolve(property::STORAGE_USER, self.user()),
+                "s3" | "s3a" | "s3n" => crate::s3_properties_from_environment(properties),
+                _ => {}
+            }
         }
         Ok(())
     }
@@ -116,16 +120,21 @@ impl fmt::Debug for FileSystems {
 
 #[cfg_attr(not(feature = "remote"), expect(unused_variables))]
 fn connect(scheme: &str, origin: &str, properties: &Properties) -> Result<Box<dyn FileSystem>> {
+    #[cfg(not(all(feature = "hdfs", feature = "s3")))]
     let lacks = |feature| {
         UsageError(format!(
             "cannot reach {origin}: this program was built without Howdah's `{feature}` feature"
         ))
     };
     match scheme {
-        // The hdfs arm goes here: #[cfg(feature = "hdfs")] "hdfs" => Ok(Box::new(..?)),
-        // The s3 arm goes here: #[cfg(feature = "s3")] "s3" | "s3a" => Ok(Box::new(..?)),
-        "hdfs" if cfg!(not(feature = "hdfs")) => bail!(lacks("hdfs")),
-        "s3" | "s3a" if cfg!(not(feature = "s3")) => bail!(lacks("s3")),
+        #[cfg(feature = "hdfs")]
+        "hdfs" => Ok(Box::new(crate::hdfs::Hdfs::connect(origin, properties)?)),
+        #[cfg(feature = "s3")]
+        "s3" | "s3a" | "s3n" => Ok(Box::new(crate::s3::S3::connect(origin, properties)?)),
+        #[cfg(not(feature = "hdfs"))]
+        "hdfs" => bail!(lacks("hdfs")),
+        #[cfg(not(feature = "s3"))]
+        "s3" | "s3a" | "s3n" => bail!(lacks("s3")),
         "file" => bail!(UsageError(format!(
             "cannot reach {origin}: a local path starts with three slashes, as in file:///data"
         ))),

@@ -28,7 +28,7 @@ impl FileSystems {
     /// All that a path or glob matches, hidden names too, sorted by name.
     pub fn glob(&self, pattern: &str) -> Result<Vec<Status>> {
         let mut found = Vec::new();
-        for path in expand_braces(pattern, |group| group.contains('/'))? {
+        for path in paths_of(pattern)? {
             found.extend(self.walk(&path)?);
         }
         found.sort_by(|a, b| a.location.cmp(&b.location));
@@ -70,6 +70,11 @@ impl FileSystems {
     }
 }
 
+/// Expands the braces that span several names. Each result has a beginning of its own.
+pub(crate) fn paths_of(pattern: &str) -> Result<Vec<String>> {
+    expand_braces(pattern, |group| group.contains('/'))
+}
+
 /// The name that a pattern spells out, if it has no wildcard.
 fn plain_name(pattern: &str) -> Option<String> {
     let (mut name, mut characters) = (String::new(), pattern.chars());
@@ -88,7 +93,7 @@ pub(crate) fn map_alternatives(
     pattern: &str,
     rewrite: impl Fn(&str) -> Result<String>,
 ) -> Result<String> {
-    let paths = expand_braces(pattern, |group| group.contains('/'))?;
+    let paths = paths_of(pattern)?;
     if let [only] = &paths[..] {
         return rewrite(only);
     }
@@ -234,6 +239,10 @@ mod tests {
             let names: Vec<_> = found.iter().map(|status| status.location.to_string()).collect();
             assert_eq!(names.join(" ").replace(&root, ""), expected, "{pattern}");
         }
+        let odd = dir.path().join(r"a,b [1] {x,y}*?\ #");
+        std::fs::create_dir_all(odd.join("input")).unwrap();
+        let pattern = format!("{}/in*", escape_pattern(odd.to_str().unwrap()));
+        assert_eq!(file_systems.glob(&pattern).unwrap()[0].location.path(), odd.join("input"));
         assert!(glob("a[").unwrap_err().is::<UsageError>());
     }
 

@@ -48,7 +48,8 @@ impl Location {
     /// Whether `other` is on the same file system, as far as the names can tell.
     pub fn shares_origin(&self, other: &Self) -> bool {
         let plain = |origin: &str| {
-            origin.trim_end_matches(HDFS_PORT).to_ascii_lowercase().replace("s3a://", "s3://")
+            let origin = origin.trim_end_matches(HDFS_PORT).to_ascii_lowercase();
+            origin.replace("s3a://", "s3://").replace("s3n://", "s3://")
         };
         self.origin().map(plain) == other.origin().map(plain)
     }

@@ -1,6 +1,7 @@
 //! What a user's path stands for, given `fs.defaultFS` and the current folder.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use howdah_job::{UsageError, property};
@@ -33,6 +34,24 @@ impl FileSystems {
     /// As [`qualify`](Self::qualify), for a glob.
     pub fn qualify_pattern(&self, pattern: &str) -> Result<String> {
         map_alternatives(pattern, |path| self.spell_in_full(path, escape_pattern))
+    }
+
+    /// Spells `location` as a URI, an absolute path or a relative one, whichever `model` is.
+    pub fn spell_like(&self, model: &str, location: &Location) -> Result<OsString> {
+        let (base, path) = (self.split_base(model.as_ref())?.0, location.path());
+        let after = |start: &str| [OsStr::new(start), path.as_os_str()].into_iter().collect();
+        Ok(match split_start(model.as_ref())?.0 {
+            _ if base.origin() != location.origin() => location.uri(),
+            Start::Origin(_) => location.uri(),
+            Start::Local | Start::Scheme(_) => after(&format!("{}://", location.scheme())),
+            Start::Root => path.into(),
+            Start::Relative => {
+                let shared = base.path().iter().zip(path).take_while(|(a, b)| a == b).count();
+                let up = base.path().iter().skip(shared).map(|_| OsStr::new(".."));
+                let relative: PathBuf = up.chain(path.iter().skip(shared)).collect();
+                if relative.as_os_str().is_empty() { ".".into() } else { relative.into() }
+            }
+        })
     }
 
     /// The folder that `text` starts from, and the rest of the text.

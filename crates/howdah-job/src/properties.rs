@@ -59,9 +59,14 @@ impl Properties {
         self.values.remove(current_name(name));
     }
 
-    /// Takes out the values that hold credentials. [`Properties::resolve`] puts them back.
+    /// Takes out the values that hold credentials.
     pub fn take_secrets(&mut self) -> BTreeMap<String, String> {
         self.values.extract_if(.., |name, value| holds_secret(name, value)).collect()
+    }
+
+    /// Puts back what [`Properties::take_secrets`] gave.
+    pub fn restore_secrets(&mut self, secrets: BTreeMap<String, String>) {
+        self.values.extend(secrets);
     }
 
     /// Keeps a property as it is from now on.

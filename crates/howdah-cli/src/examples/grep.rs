@@ -1,12 +1,10 @@
 //! Counts the matches of a regular expression in one job, and ranks them in another.
 
 use std::cmp::Reverse;
-use std::path::Path;
 
 use anyhow::Context as _;
-use howdah::{Context, Job, Mapper, Report, Result, Settings, usage_error};
+use howdah::{Context, Handover, Job, Mapper, Report, Result, Settings, usage_error};
 use regex::bytes::{CaptureLocations, Regex};
-use tempfile::TempDir;
 
 use super::java_regex;
 
@@ -29,30 +27,15 @@ pub(super) fn run(
 ) -> Result<Report> {
     let group = group.map_or("0", String::as_str);
     Matches::new(pattern, group)?;
-    let reducers = settings.clone().input(input).output(output).config()?.reducers();
-    let (_temporary, folder) = temporary_beside(output)?;
-    let counts = format!("{folder}/counts");
+    let config = settings.clone().input(input).output(output).config()?;
+    let counts = Handover::new(&config)?;
 
-    let first = settings.clone().input(input).output(&counts).reducers(reducers.max(1));
+    let first = settings.clone().input(input).output(counts.output());
     let first = first.side_file(PATTERN, pattern.as_str()).side_file(GROUP, group);
-    search().run(&first.sequence_file_output())?;
+    search().run(&first.reducers(config.reducers().max(1)).sequence_file_output())?;
 
-    let escaped = |c| "*?[]{}\\".contains(c).then_some('\\').into_iter().chain([c]);
-    let second = settings.input(counts.chars().flat_map(escaped).collect::<String>());
-    rank().run(&second.output(output).reducers(1).sequence_file_input())
-}
-
-/// A hidden folder where all of a cluster's machines can reach it, and its name as `output` would
-/// spell it.
-fn temporary_beside(output: &str) -> Result<(TempDir, String)> {
-    let schemes = ["file://localhost/", "file:/"];
-    let in_uri = schemes.iter().find_map(|scheme| output.strip_prefix(scheme));
-    let path = in_uri.map_or_else(|| Path::new(".").join(output), |rest| Path::new("/").join(rest));
-    let parent = path.ancestors().skip(1).find(|folder| folder.is_dir()).unwrap_or(&path);
-    let folder = TempDir::with_prefix_in(".grep-temp-", parent)
-        .with_context(|| format!("cannot make a temporary folder beside {output}"))?;
-    let name = parent.join(folder.path().file_name().unwrap_or_default());
-    Ok((folder, format!("{}{}", in_uri.map_or("", |_| "file://"), name.display())))
+    let second = settings.input(counts.input()).output(output);
+    rank().run(&second.reducers(1).sequence_file_input())
 }
 
 /// Holds the pattern once an attempt has begun.

@@ -107,8 +107,7 @@ pub fn run(args: Vec<String>) -> ExitCode {
     let mut args = args.into_iter();
     let name = args.next();
     if matches!(name.as_deref(), Some("-h" | "-help" | "--help")) {
-        println!("{}", overview());
-        return ExitCode::SUCCESS;
+        return exit_code(crate::print(&format!("{}\n", overview())));
     }
     exit_code(match EXAMPLES.iter().find(|example| Some(example.name) == name.as_deref()) {
         Some(example) => example.start(args),

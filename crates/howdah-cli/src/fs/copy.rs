@@ -33,11 +33,13 @@ impl Copier {
             let holds_source = target.fs.resolve(&target.location)?;
             let holds_source = holds_source.holds(&source.path.fs.resolve(&source.path.location)?);
             ensure!(!holds_source, "{} to {target}: is a parent of the source", source.path);
-            for entry in source.all_entries()? {
+            let mut is_whole = true;
+            for entry in marker_last(source)? {
                 let target = target.child(entry.path.location.name());
+                ensure!(is_whole || !is_marker(&entry), "{target}: Left out, as a copy failed");
                 let copied =
                     refuse_special(&entry).and_then(|()| self.copy(shell, &entry, &target));
-                shell.survive(copied)?;
+                is_whole &= shell.survive(copied)?.is_some();
             }
             return self.keep_attributes(source, target);
         }
@@ -50,10 +52,11 @@ impl Copier {
         target: &Place<'_>,
         fill: impl FnOnce(&mut Sink<'_>) -> Result<()>,
     ) -> Result<()> {
-        self.stage(target, |staged| Sink::fill(staged, self.create(staged)?, fill))
+        self.stage(target, |staged| self.create(staged, fill))
     }
 
-    /// Has `build` work under a hidden name beside `target`, then renames the result.
+    /// Has `build` work under a hidden name beside `target`, then renames the result. An object
+    /// appears whole by itself, and renaming it would copy it.
     fn stage(self, target: &Place<'_>, build: impl FnOnce(&Place<'_>) -> Result<()>) -> Result<()> {
         let (fs, present) = (target.fs, target.status()?);
         let mut target = target.clone();
@@ -64,6 +67,9 @@ impl Copier {
                 FileKind::Other(what) => bail!("{target}: Is {what}, which cannot be replaced"),
                 FileKind::File => target.location = fs.resolve(&target.location)?,
             }
+        }
+        if target.is_object() {
+            return build(&target);
         }
         let folder = target.real_parent()?;
         let name = format!("._COPYING_{}-{}", std::process::id(), Timestamp::now().as_nanosecond());
@@ -77,8 +83,20 @@ impl Copier {
         if self.moving { fs.sync(&folder) } else { Ok(()) }
     }
 
-    fn create(self, place: &Place<'_>) -> Result<Box<dyn FileWriter>> {
-        place.fs.create(&place.location, self.moving || self.overwrite)
+    fn create(
+        self,
+        place: &Place<'_>,
+        fill: impl FnOnce(&mut Sink<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let Place { fs, location, .. } = place;
+        // Unlike a new file, an upload takes the place of what is there.
+        let Some(uploads) = fs.uploads().filter(|_| self.overwrite) else {
+            return Sink::fill(place, fs.create(location, self.moving || self.overwrite)?, fill);
+        };
+        let mut writer = uploads.writer(uploads.begin(location)?);
+        fill(&mut Sink { name: place.to_string(), writer: &mut writer })?;
+        let upload = writer.finish()?;
+        uploads.complete(&upload).inspect_err(|_| _ = uploads.abort(&upload))
     }
 
     fn build(self, source: &Item<'_>, staged: &Place<'_>) -> Result<()> {
@@ -86,7 +104,7 @@ impl Copier {
             // A link in the tree may lead to where the copy is growing.
             refuse_overlap(source, staged, None)?;
             staged.fs.mkdir(&staged.location)?;
-            for entry in source.all_entries()? {
+            for entry in marker_last(source)? {
                 refuse_special(&entry)?;
                 self.build(&entry, &staged.child(entry.path.location.name()))?;
             }
@@ -94,24 +112,38 @@ impl Copier {
                 staged.fs.sync(&staged.location)?;
             }
         } else {
-            Sink::fill(staged, self.create(staged)?, |sink| sink.add_file(source).map(drop))?;
+            self.create(staged, |sink| sink.add_file(source).map(drop))?;
         }
         self.keep_attributes(source, staged)
     }
 
     fn keep_attributes(self, source: &Item<'_>, copy: &Place<'_>) -> Result<()> {
-        if !self.preserve {
+        if !self.preserve || copy.is_object() {
+            return Ok(());
+        }
+        let change = |change: Change<'_>| copy.fs.change(&copy.location, change);
+        change(Change::Modified(source.status.version.modified_nanos))?;
+        if source.path.is_object() {
             return Ok(());
         }
         let attributes = source.path.fs.attributes(&source.path.location)?;
-        let change = |change| copy.fs.change(&copy.location, change);
+        change(Change::Accessed(attributes.accessed_nanos))?;
         // As with `cp -p`, a user who may not give files away keeps them.
         _ = change(Change::Group(&attributes.group));
         _ = change(Change::Owner(&attributes.owner));
-        change(Change::Modified(source.status.version.modified_nanos))?;
-        change(Change::Accessed(attributes.accessed_nanos))?;
         change(Change::Permissions(attributes.permissions))
     }
+}
+
+/// A folder's entries, in an order in which a copy that breaks off does not look whole.
+fn marker_last<'a>(folder: &Item<'a>) -> Result<Vec<Item<'a>>> {
+    let mut entries = folder.all_entries()?;
+    entries.sort_by_key(is_marker);
+    Ok(entries)
+}
+
+fn is_marker(item: &Item<'_>) -> bool {
+    item.path.location.name() == "_SUCCESS"
 }
 
 /// Refuses a target that is the source or lies within it, under whatever name.

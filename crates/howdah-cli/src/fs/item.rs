@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
-use howdah_fs::{FileKind, FileSystem, Location, Status, is_pattern};
+use howdah_fs::{FileKind, FileSystem, FileSystems, Location, Status, is_pattern};
 
 use super::shell::Shell;
 
@@ -39,6 +39,17 @@ impl Place<'_> {
         self.fs.status(&self.location)
     }
 
+    /// Whether it is in a store of objects, which have no attributes and appear whole, and whose
+    /// folders are only the beginnings of names.
+    pub fn is_object(&self) -> bool {
+        self.fs.uploads().is_some()
+    }
+
+    /// Whether it is on HDFS, which has replication and quotas.
+    pub fn is_on_hdfs(&self) -> bool {
+        self.location.scheme() == "hdfs"
+    }
+
     /// The place of `name` in this folder.
     pub fn child(&self, name: &OsStr) -> Self {
         let folder = if self.shown == "." { OsStr::new("") } else { &self.shown };
@@ -49,6 +60,9 @@ impl Place<'_> {
     /// The folder that holds this place, which must exist, by its name without links.
     pub fn real_parent(&self) -> Result<Location> {
         let Some(parent) = self.location.parent() else { bail!("{self}: Is the root directory") };
+        if self.is_object() {
+            return Ok(parent);
+        }
         let found = self.fs.status(&parent)?;
         ensure!(found.is_some_and(|it| it.kind == FileKind::Folder), "{self}: {MISSING}");
         self.fs.resolve(&parent)
@@ -75,7 +89,9 @@ impl Item<'_> {
     /// Whether `other` is this very file, under whatever name.
     pub fn is(&self, other: &Status) -> bool {
         let own = &self.status;
-        own.location == other.location || own.identity.is_some() && own.identity == other.identity
+        let has_same_name = own.location.shares_origin(&other.location)
+            && own.location.path() == other.location.path();
+        has_same_name || own.identity.is_some() && own.identity == other.identity
     }
 
     /// A folder's entries by name, without Hadoop's checksum files.
@@ -106,25 +122,44 @@ impl Item<'_> {
 /// Hadoop keeps a `.NAME.crc` beside each local file that it writes, and never shows it.
 fn is_checksum(location: &Location) -> bool {
     let name = location.name().as_bytes();
-    name.starts_with(b".") && name.ends_with(b".crc")
+    location.as_local().is_some() && name.starts_with(b".") && name.ends_with(b".crc")
 }
 
 impl Shell {
+    /// Reads operands on the default file system.
+    pub fn paths(&self) -> Paths<'_> {
+        Paths { file_systems: &self.file_systems, verb: self.verb }
+    }
+
+    /// Reads operands on this machine, unless they have a scheme.
+    pub fn local_paths(&self) -> Paths<'_> {
+        Paths { file_systems: &self.local, verb: self.verb }
+    }
+}
+
+/// A way to read operands.
+#[derive(Clone, Copy)]
+pub struct Paths<'a> {
+    file_systems: &'a FileSystems,
+    verb: &'static str,
+}
+
+impl<'a> Paths<'a> {
     /// The place that an operand names, with no character taken for a glob.
-    pub fn place(&self, operand: &str) -> Result<Place<'_>> {
-        let location = Location::parse(operand)?;
+    pub fn place(self, operand: &str) -> Result<Place<'a>> {
+        let location = self.file_systems.locate(operand)?;
         Ok(Place { fs: self.file_systems.get(&location)?, location, shown: operand.into() })
     }
 
     /// What is at an operand, with no character taken for a glob.
-    pub fn literal(&self, operand: &str) -> Result<Item<'_>> {
+    pub fn literal(self, operand: &str) -> Result<Item<'a>> {
         let path = self.place(operand)?;
         let Some(status) = path.status()? else { bail!("{path}: {MISSING}") };
         Ok(Item { path, status, above: Vec::new() })
     }
 
     /// All that an operand matches.
-    pub fn matches(&self, operand: &str) -> Result<Vec<Item<'_>>> {
+    pub fn matches(self, operand: &str) -> Result<Vec<Item<'a>>> {
         let mut found = self.file_systems.glob(operand)?;
         // A checksum goes where its file goes.
         if is_pattern(operand) && !matches!(self.verb, "rm" | "rmr" | "mv") {
@@ -132,38 +167,23 @@ impl Shell {
         }
         let item = |status: Status| {
             let location = status.location.clone();
-            let (fs, shown) = (self.file_systems.get(&location)?, spell_like(operand, &location)?);
+            let fs = self.file_systems.get(&location)?;
+            let shown = self.file_systems.spell_like(operand, &location)?;
             Ok(Item { path: Place { fs, location, shown }, status, above: Vec::new() })
         };
         found.into_iter().map(item).collect()
     }
 
     /// All that an operand matches, which must be something.
-    pub fn existing(&self, operand: &str) -> Result<Vec<Item<'_>>> {
+    pub fn existing(self, operand: &str) -> Result<Vec<Item<'a>>> {
         let found = self.matches(operand)?;
         ensure!(!found.is_empty(), "`{operand}': {MISSING}");
         Ok(found)
     }
 
     /// The places that an operand matches, or else the one that it spells.
-    pub fn places(&self, operand: &str) -> Result<Vec<Place<'_>>> {
+    pub fn places(self, operand: &str) -> Result<Vec<Place<'a>>> {
         let found: Vec<_> = self.matches(operand)?.into_iter().map(|item| item.path).collect();
         Ok(if found.is_empty() { vec![self.place(operand)?] } else { found })
     }
-}
-
-/// Spells `location` as a URI, an absolute path or a relative one, whichever `operand` is.
-fn spell_like(operand: &str, location: &Location) -> Result<OsString> {
-    let Some(path) = location.as_local() else { return Ok(location.uri()) };
-    if operand.starts_with("file:/") {
-        return Ok([OsStr::new("file://"), path.as_os_str()].into_iter().collect());
-    }
-    if operand.starts_with('/') {
-        return Ok(path.into());
-    }
-    let current = Location::parse(".")?;
-    let shared = current.path().iter().zip(path).take_while(|(a, b)| a == b).count();
-    let up = current.path().iter().skip(shared).map(|_| OsStr::new(".."));
-    let relative: PathBuf = up.chain(path.iter().skip(shared)).collect();
-    Ok(if relative.as_os_str().is_empty() { ".".into() } else { relative.into() })
 }

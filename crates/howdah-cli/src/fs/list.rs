@@ -121,12 +121,15 @@ fn size(bytes: u64, for_people: bool) -> String {
     bytes.to_string()
 }
 
-/// The folders, files and bytes of a tree.
-fn measure(item: &Item<'_>) -> Result<[u64; 3]> {
+/// The folders, files and bytes of a tree, and its bytes with all their copies.
+fn measure(item: &Item<'_>) -> Result<[u64; 4]> {
     if !item.is_folder() {
-        return Ok([0, 1, item.status.version.len]);
+        let (path, len) = (&item.path, item.status.version.len);
+        let copies =
+            if path.is_on_hdfs() { path.fs.attributes(&path.location)?.replication } else { 1 };
+        return Ok([0, 1, len, len.saturating_mul(copies.into())]);
     }
-    item.entries()?.iter().try_fold([1, 0, 0], |sum, entry| {
+    item.entries()?.iter().try_fold([1, 0, 0, 0], |sum, entry| {
         let part = measure(entry)?;
         Ok(std::array::from_fn(|column| part[column].saturating_add(sum[column])))
     })
@@ -138,22 +141,23 @@ pub fn du(shell: &Shell, call: &Call<'_>) -> Result<()> {
     let mut rows = Vec::new();
     each_or_current(shell, call, |item| {
         for item in if item.is_folder() && !sums { item.entries()? } else { vec![item] } {
-            if let Some([.., bytes]) = shell.survive(measure(&item))? {
-                rows.push((size(bytes, call.has("-h")), item));
+            if let Some([.., bytes, stored]) = shell.survive(measure(&item))? {
+                rows.push(([bytes, stored].map(|it| size(it, call.has("-h"))), item));
             }
         }
         Ok(())
     })?;
-    let widest = rows.iter().map(|(size, _)| size.len()).max().unwrap_or(0);
     let titles = ["SIZE", "DISK_SPACE_CONSUMED_WITH_ALL_REPLICAS"];
-    let [first, second] =
-        titles.map(|it| if call.has("-v") { widest.max(it.len()) } else { widest });
+    let [first, second] = [0, 1].map(|column| {
+        let title = if call.has("-v") { titles[column].len() } else { 0 };
+        rows.iter().map(|(sizes, _)| sizes[column].len()).fold(title, usize::max)
+    });
     if call.has("-v") {
         let header = format!("{:first$}  {:second$}  FULL_PATH_NAME\n", titles[0], titles[1]);
         shell.write(header.as_bytes())?;
     }
-    rows.iter().try_for_each(|(size, item)| {
-        shell.write_row(&format!("{size:first$}  {size:second$}  "), item)
+    rows.iter().try_for_each(|([size, stored], item)| {
+        shell.write_row(&format!("{size:first$}  {stored:second$}  "), item)
     })
 }
 
@@ -169,7 +173,9 @@ pub fn count(shell: &Shell, call: &Call<'_>) -> Result<()> {
         shell.write(format!("{titles}PATHNAME\n").as_bytes())?;
     }
     shell.each(call.operands, |item| {
-        let counts = measure(&item)?.map(|count| size(count, call.has("-h")));
+        let asks_quota = call.has("-q") && item.path.is_on_hdfs();
+        ensure!(!asks_quota, "{}: Howdah cannot read quotas; leave out -q", item.path);
+        let [counts @ .., _] = measure(&item)?.map(|count| size(count, call.has("-h")));
         shell.write_row(&columns(["none", "inf", "none", "inf"], counts), &item)
     })
 }
@@ -217,7 +223,7 @@ pub fn stat(shell: &Shell, call: &Call<'_>) -> Result<()> {
 pub fn test(shell: &Shell, call: &Call<'_>) -> Result<()> {
     ensure!(call.flag_count() > 0, Misuse("No test flag given".into()));
     ensure!(call.flag_count() == 1, Misuse("Only one test flag is allowed".into()));
-    let items = shell.matches(&call.operands[0])?;
+    let items = shell.paths().matches(&call.operands[0])?;
     if items.is_empty() {
         shell.fail();
     }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use howdah_fs::Change;
 
 use super::item::Item;
-use super::shell::Shell;
+use super::shell::{Shell, complain};
 use super::verbs::{Call, Misuse};
 
 const STICKY: u32 = 0o1000;
@@ -106,11 +106,29 @@ fn set_owners(shell: &Shell, call: &Call<'_>, owner: &str, group: &str) -> Resul
     })
 }
 
-/// `-setrep`, which only checks its operands: a local file has one copy.
+/// `-setrep`, on all files below the operands. Only HDFS has copies to count.
 pub fn setrep(shell: &Shell, call: &Call<'_>) -> Result<()> {
+    fn visit(shell: &Shell, item: &Item<'_>, copies: u16) -> Result<()> {
+        if item.is_folder() {
+            for entry in item.entries()? {
+                shell.survive(visit(shell, &entry, copies))?;
+            }
+            return Ok(());
+        }
+        item.path.fs.change(&item.path.location, Change::Replication(copies))?;
+        shell.write_row(&format!("Replication {copies} set: "), item)
+    }
     let copies = call.operands[0].parse::<NonZeroU16>();
-    copies.context(Misuse("replication must be a number of at least 1".into()))?;
-    shell.each(&call.operands[1..], |_| Ok(()))
+    let copies = copies.context(Misuse("replication must be a number of at least 1".into()))?;
+    shell.each(&call.operands[1..], |item| {
+        if !item.path.is_on_hdfs() {
+            return Ok(());
+        }
+        if call.has("-w") {
+            complain("setrep: -w has no effect: HDFS makes the copies in the background");
+        }
+        visit(shell, &item, copies.get())
+    })
 }
 
 #[cfg(test)]

@@ -38,6 +38,8 @@ pub struct Shell {
     pub settings: Settings,
     /// Where the files are.
     pub file_systems: FileSystems,
+    /// The same, for an operand that is local unless it has a scheme.
+    pub local: FileSystems,
     out: RefCell<BufWriter<StdoutLock<'static>>>,
     failed: Cell<bool>,
 }
@@ -47,7 +49,8 @@ impl Shell {
     pub fn new(verb: &Verb, settings: Settings) -> Self {
         let file_systems = FileSystems::new(&settings);
         let out = RefCell::new(BufWriter::new(io::stdout().lock()));
-        Self { verb: verb.name, settings, file_systems, out, failed: Cell::new(false) }
+        let local = file_systems.with_local_default();
+        Self { verb: verb.name, settings, file_systems, local, out, failed: Cell::new(false) }
     }
 
     /// Prints bytes.
@@ -88,7 +91,7 @@ impl Shell {
         mut action: impl FnMut(Item<'a>) -> Result<()>,
     ) -> Result<()> {
         for operand in operands {
-            for item in self.survive(self.existing(operand))?.into_iter().flatten() {
+            for item in self.survive(self.paths().existing(operand))?.into_iter().flatten() {
                 self.survive(action(item))?;
             }
         }

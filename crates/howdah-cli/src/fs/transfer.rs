@@ -7,7 +7,7 @@ use howdah_fs::FileKind;
 
 use super::content::open;
 use super::copy::{Copier, Sink, refuse_overlap, refuse_special};
-use super::item::{EXISTS, IS_FOLDER, Item, MISSING, NOT_FOLDER, Place};
+use super::item::{EXISTS, IS_FOLDER, Item, MISSING, NOT_FOLDER, Paths, Place};
 use super::shell::{Shell, pour};
 use super::tree::create_empty;
 use super::verbs::Call;
@@ -26,8 +26,16 @@ fn copier(call: &Call<'_>) -> Copier {
     Copier { overwrite: call.has("-f"), preserve: call.has("-p"), moving: false }
 }
 
-fn one_place<'a>(shell: &'a Shell, operand: &str) -> Result<Place<'a>> {
-    let mut places = shell.places(operand)?;
+/// Which way a verb carries files. That tells which side is local unless it has a scheme.
+#[derive(Clone, Copy)]
+enum Way {
+    FromLocal,
+    ToLocal,
+    Within,
+}
+
+fn one_place<'a>(paths: Paths<'a>, operand: &str) -> Result<Place<'a>> {
+    let mut places = paths.places(operand)?;
     ensure!(places.len() == 1, "`{operand}': Too many matches");
     Ok(places.remove(0))
 }
@@ -36,21 +44,25 @@ fn one_place<'a>(shell: &'a Shell, operand: &str) -> Result<Place<'a>> {
 fn each_pair(
     shell: &Shell,
     call: &Call<'_>,
-    globs: bool,
+    way: Way,
     action: impl Fn(&Item<'_>, &Place<'_>) -> Result<()>,
 ) -> Result<()> {
     let (operands, last) = split(call);
     let mut sources = Vec::new();
     for operand in operands {
-        let found =
-            if globs { shell.existing(operand) } else { shell.literal(operand).map(|it| vec![it]) };
+        let found = match way {
+            Way::FromLocal => shell.local_paths().literal(operand).map(|it| vec![it]),
+            Way::ToLocal | Way::Within => shell.paths().existing(operand),
+        };
         sources.extend(shell.survive(found)?.into_iter().flatten());
     }
-    let target = one_place(shell, last)?;
+    let paths = if matches!(way, Way::ToLocal) { shell.local_paths() } else { shell.paths() };
+    let target = one_place(paths, last)?;
     let needs_folder = operands.len() > 1 || sources.len() > 1 || last.ends_with('/');
     let is_folder = match target.status()? {
         Some(status) if status.kind == FileKind::Folder => true,
         Some(_) if needs_folder => bail!("{target}: {NOT_FOLDER}"),
+        None if needs_folder && target.is_object() => true,
         None if needs_folder => bail!("{target}: {MISSING}"),
         _ => false,
     };
@@ -61,19 +73,28 @@ fn each_pair(
     Ok(())
 }
 
-/// `-cp`, `-get` and `-copyToLocal`.
+fn copy_each(shell: &Shell, call: &Call<'_>, way: Way) -> Result<()> {
+    each_pair(shell, call, way, |source, target| copier(call).copy(shell, source, target))
+}
+
+/// `-cp`.
 pub fn cp(shell: &Shell, call: &Call<'_>) -> Result<()> {
-    each_pair(shell, call, true, |source, target| copier(call).copy(shell, source, target))
+    copy_each(shell, call, Way::Within)
+}
+
+/// `-get` and `-copyToLocal`.
+pub fn get(shell: &Shell, call: &Call<'_>) -> Result<()> {
+    copy_each(shell, call, Way::ToLocal)
 }
 
 /// `-put` and `-copyFromLocal`. As in Hadoop, local names are not globs.
 pub fn put(shell: &Shell, call: &Call<'_>) -> Result<()> {
     let (sources, target) = split(call);
     if sources == ["-"] {
-        let target = one_place(shell, target)?;
+        let target = one_place(shell.paths(), target)?;
         return copier(call).write(&target, |sink| sink.add_stream(io::stdin(), STDIN).map(drop));
     }
-    each_pair(shell, call, false, |source, target| copier(call).copy(shell, source, target))
+    copy_each(shell, call, Way::FromLocal)
 }
 
 /// `-moveFromLocal`.
@@ -81,7 +102,7 @@ pub fn move_from_local(shell: &Shell, call: &Call<'_>) -> Result<()> {
     if split(call).0 == ["-"] {
         return put(shell, call);
     }
-    each_pair(shell, call, false, |from, to| copy_and_remove(shell, copier(call), from, to))
+    each_pair(shell, call, Way::FromLocal, |from, to| copy_and_remove(shell, copier(call), from, to))
 }
 
 fn copy_and_remove(shell: &Shell, copier: Copier, from: &Item<'_>, to: &Place<'_>) -> Result<()> {
@@ -92,12 +113,19 @@ fn copy_and_remove(shell: &Shell, copier: Copier, from: &Item<'_>, to: &Place<'_
 
 /// `-mv`.
 pub fn mv(shell: &Shell, call: &Call<'_>) -> Result<()> {
-    each_pair(shell, call, true, |source, target| {
+    each_pair(shell, call, Way::Within, |source, target| {
         let present = target.status()?;
         refuse_overlap(source, target, present.as_ref())?;
         ensure!(present.is_none(), "{target}: {EXISTS}");
         target.real_parent()?;
-        match target.fs.publish(&source.path.location, &target.location) {
+        let (from, to) = (&source.path.location, &target.location);
+        if !from.shares_origin(to) {
+            // Two NameNodes may be one, and a folder that is moved into itself would be lost.
+            let is_safe = from.scheme() != "hdfs" || to.scheme() != "hdfs";
+            ensure!(is_safe, "{}: Does not match target filesystem", source.path);
+            return copy_and_remove(shell, Copier::default(), source, target);
+        }
+        match target.fs.publish(from, to) {
             Err(error)
                 if error.downcast_ref().map(io::Error::kind) == Some(ErrorKind::CrossesDevices) =>
             {
@@ -123,13 +151,13 @@ pub fn getmerge(shell: &Shell, call: &Call<'_>) -> Result<()> {
     let (operands, last) = split(call);
     let mut sources = Vec::new();
     for operand in operands {
-        for item in shell.existing(operand)? {
+        for item in shell.paths().existing(operand)? {
             let entries = if item.is_folder() { item.entries()? } else { vec![item] };
             sources.extend(entries.into_iter().filter(|entry| !entry.is_folder()));
         }
     }
     sources.iter().try_for_each(refuse_special)?;
-    let target = shell.place(last)?;
+    let target = shell.local_paths().place(last)?;
     refuse_among(&sources, &target)?;
     let join = |add: &mut dyn FnMut(&[u8]) -> Result<()>| {
         sources.iter().try_for_each(|source| {
@@ -141,7 +169,7 @@ pub fn getmerge(shell: &Shell, call: &Call<'_>) -> Result<()> {
     if last == "/dev/stdout" {
         return join(&mut |bytes| shell.write(bytes));
     }
-    if let Some(folder) = target.location.parent() {
+    if let Some(folder) = target.location.parent().filter(|_| !target.is_object()) {
         target.fs.mkdirs(&folder)?;
     }
     let copier = Copier { overwrite: true, ..Copier::default() };
@@ -151,13 +179,14 @@ pub fn getmerge(shell: &Shell, call: &Call<'_>) -> Result<()> {
 /// `-appendToFile`.
 pub fn append(shell: &Shell, call: &Call<'_>) -> Result<()> {
     let (operands, last) = split(call);
-    let target = one_place(shell, last)?;
+    let (target, local) = (one_place(shell.paths(), last)?, shell.local_paths());
+    ensure!(!target.is_object(), "{target}: Is an object, which cannot be appended to");
     let from_stdin = operands == ["-"];
     let sources: Vec<_> = if from_stdin {
         // Only to see that it is not the target, which would grow without end.
-        shell.literal("/dev/stdin").into_iter().collect()
+        local.literal("/dev/stdin").into_iter().collect()
     } else {
-        operands.iter().map(|operand| shell.literal(operand)).collect::<Result<_>>()?
+        operands.iter().map(|operand| local.literal(operand)).collect::<Result<_>>()?
     };
     if let Some(folder) = sources.iter().find(|source| source.is_folder()) {
         bail!("{}: {IS_FOLDER}", folder.path);

@@ -19,7 +19,7 @@ fn each_place(
     action: impl Fn(&Place<'_>, Option<Status>) -> Result<()>,
 ) -> Result<()> {
     for operand in call.operands {
-        for place in shell.survive(shell.places(operand))?.into_iter().flatten() {
+        for place in shell.survive(shell.paths().places(operand))?.into_iter().flatten() {
             shell.survive(place.status().and_then(|status| action(&place, status)))?;
         }
     }
@@ -52,6 +52,9 @@ pub fn touchz(shell: &Shell, call: &Call<'_>) -> Result<()> {
         let Some(status) = status else { return create_empty(place) };
         ensure!(status.kind != FileKind::Folder, "{place}: {IS_FOLDER}");
         ensure!(status.version.len == 0, "{place}: Not a zero-length file");
+        if place.is_object() {
+            return Ok(());
+        }
         place.fs.change(&place.location, Change::Modified(nanos(Timestamp::now())?))
     })
 }
@@ -67,6 +70,8 @@ pub fn touch(shell: &Shell, call: &Call<'_>) -> Result<()> {
     each_place(shell, call, |place, status| {
         match status {
             None if call.has("-c") => return Ok(()),
+            None if place.is_object() && !call.has("-t") => return create_empty(place),
+            _ if place.is_object() => bail!("{place}: Is an object, whose times cannot be set"),
             None => create_empty(place)?,
             Some(_) => {}
         }
@@ -97,8 +102,9 @@ pub fn rm(shell: &Shell, call: &Call<'_>) -> Result<()> {
         _ = shell.write_row("Deleted ", &item);
         Ok(())
     };
+    let paths = shell.paths();
     for operand in call.operands {
-        let found = if call.has("-f") { shell.matches(operand) } else { shell.existing(operand) };
+        let found = if call.has("-f") { paths.matches(operand) } else { paths.existing(operand) };
         for item in shell.survive(found)?.into_iter().flatten() {
             shell.survive(remove(item))?;
         }

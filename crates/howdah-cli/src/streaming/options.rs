@@ -1,7 +1,8 @@
 //! Turns Streaming's own options into properties.
 
+use howdah_fs::FileSystems;
 use howdah_job::{
-    Properties, UsageError, names_a_partitioner_class, nearest, property, split_command,
+    Properties, Settings, UsageError, names_a_partitioner_class, nearest, property, split_command,
 };
 use howdah_runtime::GenericOptions;
 
@@ -19,6 +20,8 @@ enum Effect {
     Partitioner,
     /// Adds its value to a list.
     Push(&'static str),
+    /// Adds a path on the default file system to a list of files to ship.
+    Cache(&'static str),
     /// Adds each of the words after it to a list.
     Paths(&'static str),
     /// Sets any property.
@@ -53,8 +56,8 @@ const OPTIONS: &[(&str, Effect)] = &[
     ("reducer", Effect::Command(property::REDUCE_COMMAND)),
     ("numReduceTasks", Effect::Set(&[property::REDUCES])),
     ("file", Effect::Paths(property::CACHE_FILES)),
-    ("cacheFile", Effect::Push(property::CACHE_FILES)),
-    ("cacheArchive", Effect::Push(property::CACHE_ARCHIVES)),
+    ("cacheFile", Effect::Cache(property::CACHE_FILES)),
+    ("cacheArchive", Effect::Cache(property::CACHE_ARCHIVES)),
     ("cmdenv", Effect::Push(property::COMMAND_ENV)),
     ("jobconf", Effect::Assign),
     ("inputformat", Effect::Set(&[property::INPUT_FORMAT])),
@@ -133,6 +136,7 @@ impl<'a> Options<'a> {
     pub fn apply(mut self, properties: &mut Properties) -> Result<Vec<String>, UsageError> {
         self.0.sort_by_key(|(_, effect, _)| !matches!(effect, Effect::Assign));
         let mut warnings = Vec::new();
+        let mut cached = Vec::new();
         let mut short_forms = ShortForms::default();
         for (index, &(name, effect, value)) in self.0.iter().enumerate() {
             let repeated = || self.0[..index].iter().any(|earlier| earlier.0 == name);
@@ -159,6 +163,7 @@ impl<'a> Options<'a> {
                     split_globs(value).for_each(|path| properties.push(list, path));
                 }
                 Effect::Push(list) | Effect::Paths(list) => properties.push(list, value),
+                Effect::Cache(list) => cached.push((list, value)),
                 Effect::Assign => properties.assign(value)?,
                 Effect::Switch(name) => properties.set(name, value),
                 Effect::Ignored { why, .. } => {
@@ -167,12 +172,30 @@ impl<'a> Options<'a> {
                 Effect::Help | Effect::Background | Effect::Refused(_) => {}
             }
         }
+        for (list, item) in cached {
+            let item = on_default_fs(properties, item);
+            properties.push(list, &item.map_err(|error| UsageError(format!("{error:#}")))?);
+        }
         if properties.get_list(property::REDUCE_COMMAND) == ["NONE"] {
             properties.set(property::REDUCE_COMMAND, "");
             properties.set(property::REDUCES, "0");
         }
         warnings.extend(short_forms.apply(properties)?);
         Ok(warnings)
+    }
+}
+
+/// The name of a file to ship, which would be local if it had no scheme.
+fn on_default_fs(properties: &Properties, item: &str) -> anyhow::Result<String> {
+    // The other properties are not complete yet.
+    let mut naming = Properties::new();
+    for name in [property::DEFAULT_FS, property::HOME_PREFIX, property::STORAGE_USER] {
+        naming.set(name, properties.get(name).unwrap_or_default());
+    }
+    let settings = Settings::parse(naming)?;
+    match settings.default_fs {
+        Some(_) => FileSystems::new(&settings).qualify(item),
+        None => Ok(item.to_owned()),
     }
 }
 
@@ -241,6 +264,12 @@ mod tests {
     fn inputs_gather_from_every_spelling() {
         let (properties, _) = apply(r"-input a,{b,c}/d e --input=f\,g").unwrap();
         assert_eq!(properties.get_list(property::INPUT_PATHS), ["a", "{b,c}/d", "e", r"f\,g"]);
+    }
+
+    #[test]
+    fn a_cache_file_is_on_the_default_file_system_and_a_file_is_not() {
+        let (properties, _) = apply("-cacheFile /a#b -file c -dfs hdfs://grove").unwrap();
+        assert_eq!(properties.get_list(property::CACHE_FILES), ["c", "hdfs://grove/a#b"]);
     }
 
     #[test]

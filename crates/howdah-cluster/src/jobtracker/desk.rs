@@ -97,7 +97,7 @@ impl Desk {
             let id = summary.id;
             log::info(format_args!("{id} goes on"));
             let submission = journal.submission(id)?.context("the journal is damaged")?;
-            jobs.insert(id, RunningJob::recover(summary, submission));
+            jobs.insert(id, RunningJob::recover(summary, submission, &staging));
             records.extend(journal.records(id)?.into_iter().map(|record| (id, record)));
         }
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();

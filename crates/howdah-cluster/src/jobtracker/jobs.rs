@@ -23,8 +23,11 @@ pub(super) struct RunningJob {
 }
 
 impl RunningJob {
-    pub fn recover(summary: JobSummary, submission: Submission) -> Self {
-        let settings = Settings::parse(submission.properties);
+    /// This runs on the desk's thread, and contacts no storage: the first step does that.
+    pub fn recover(summary: JobSummary, submission: Submission, staging: &Staging) -> Self {
+        let mut properties = submission.properties;
+        let restored = staging.secrets(summary.id).map(|secrets| properties.restore_secrets(secrets));
+        let settings = restored.and_then(|()| Settings::parse(properties));
         let committer = settings.and_then(|settings| steps::committer(summary.id, &settings));
         Self { summary, output: Output::new(committer), bell: watch::Sender::new(()) }
     }
@@ -39,12 +42,13 @@ pub(super) struct Accepted {
 
 impl Accepted {
     /// Reads the staged files, so it is not for the desk's thread.
-    pub fn check(id: JobId, submission: Submission, staging: &Staging) -> Result<Self> {
+    pub fn check(id: JobId, mut submission: Submission, staging: &Staging) -> Result<Self> {
         let settings = Settings::parse(submission.properties.clone())?;
         let committer = steps::committer(id, &settings)?;
         staging.seal(id, &submission.staged)?;
         let splits: Option<Vec<SplitMeta>> = staging.read(id, Staged::SplitMetaInfo)?;
         let splits = splits.context("job.splitmetainfo has not been staged")?;
+        staging.keep_secrets(id, &mut submission.properties)?;
         let (bytes, hosts) = splits.into_iter().map(|split| (split.bytes, split.hosts)).unzip();
         let spec = JobSpec::new(id, &settings, submission.user.clone(), bytes, hosts);
         let summary = JobSummary::begin(&spec, &settings.name, committer.output());

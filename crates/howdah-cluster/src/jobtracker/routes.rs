@@ -164,8 +164,12 @@ async fn submit(
 }
 
 async fn submission(State(shared): State<Shared>, Job(job): Job) -> Reply<Submission> {
+    // Read first: they go when the job ends, and no tracker may get the job without them.
+    let secrets = shared.staging.secrets(job)?;
     let found = shared.desk.read(move |desk| desk.journal.submission(job)).await?;
-    found.map(Json).ok_or_else(|| not_running(job))
+    let mut submission = found.ok_or_else(|| not_running(job))?;
+    submission.properties.restore_secrets(secrets);
+    Ok(Json(submission))
 }
 
 async fn news(

@@ -9,15 +9,18 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use howdah_fs::sync_path;
-use howdah_job::{JobId, UsageError};
+use howdah_job::{JobId, Properties, UsageError};
 use howdah_runtime::log;
 use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
+use crate::net::save_private;
 use crate::wire::Staged;
 
 /// How long the files of a job that is never submitted are kept.
 const UNSUBMITTED_LIFE: Duration = Duration::from_secs(24 * 3600);
+/// A job's credentials. No route names this file.
+const SECRETS: &str = "secrets-v1.json";
 
 #[derive(Clone)]
 pub(super) struct Staging(Arc<Path>);
@@ -76,6 +79,26 @@ impl Staging {
         }
         sync_path(&self.folder(job))?;
         sync_path(&self.0)
+    }
+
+    /// Moves the credentials out of `properties` into a file that goes with the job. The journal
+    /// never sees them: SQLite leaves old rows behind in its log and in its pages' free space.
+    pub fn keep_secrets(&self, job: JobId, properties: &mut Properties) -> Result<()> {
+        let secrets = properties.take_secrets();
+        if secrets.is_empty() {
+            return Ok(());
+        }
+        save_private(&self.folder(job).join(SECRETS), &secrets)
+    }
+
+    /// What [`keep_secrets`](Self::keep_secrets) took.
+    pub fn secrets(&self, job: JobId) -> Result<BTreeMap<String, String>> {
+        let path = self.folder(job).join(SECRETS);
+        let json = match fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(BTreeMap::new()),
+            read => read.with_context(|| cannot_read(&path))?,
+        };
+        serde_json::from_slice(&json).with_context(|| cannot_read(&path))
     }
 
     /// The JSON in a file, if it was staged.

@@ -135,6 +135,31 @@ fn a_repeated_submission_changes_nothing_even_after_the_end() {
 }
 
 #[test]
+fn credentials_outlive_a_restart_but_not_their_job() {
+    let folder = TempDir::new().unwrap();
+    let holders = || {
+        let mut grep = std::process::Command::new("grep");
+        let found = grep.args(["-rl", "hush-hush", "state"]).current_dir(&folder).output();
+        String::from_utf8(found.unwrap().stdout).unwrap()
+    };
+    let server = Server::start(&folder);
+    let (job, mut submission) = server.stage(ONE_SPLIT);
+    submission.properties.set("fs.s3a.secret.key", "hush-hush");
+    submission.properties.push(property::COMMAND_ENV, "AWS_SECRET_ACCESS_KEY=hush-hush");
+    server.submit(job, &submission).unwrap();
+    drop(server);
+
+    let server = Server::start(&folder);
+    let kept: Submission = server.peer.get(&format!("/v1/jobs/{job}/submission")).unwrap();
+    assert_eq!(kept.properties, submission.properties);
+    assert_eq!(holders(), format!("state/staging/{job}/secrets-v1.json\n"));
+    let () = server.peer.post(&format!("/v1/jobs/{job}/kill"), &()).unwrap();
+    assert_eq!(server.outcome(job), Err(JobFailure::Killed));
+    wait_until(|| !server.staging(job).exists());
+    assert_eq!(holders(), "");
+}
+
+#[test]
 fn a_restart_keeps_the_address_the_secret_the_jobs_and_their_news() {
     let folder = TempDir::new().unwrap();
     let server = Server::start(&folder);

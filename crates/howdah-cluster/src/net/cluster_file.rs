@@ -66,7 +66,7 @@ impl ClusterFile {
 }
 
 /// Replaces `path` with `value` as JSON, durably and with mode 600.
-pub(super) fn save_private(path: &Path, value: &impl Serialize) -> Result<()> {
+pub(crate) fn save_private(path: &Path, value: &impl Serialize) -> Result<()> {
     let folder = path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let save = || -> Result<()> {
         // A temporary file has that mode from its first moment.

@@ -20,6 +20,8 @@ use std::net::IpAddr;
 
 pub use cluster_file::ClusterFile;
 #[cfg(feature = "daemons")]
+pub(crate) use cluster_file::save_private;
+#[cfg(feature = "daemons")]
 pub(crate) use guard::admit;
 #[cfg(feature = "daemons")]
 pub use guard::{MAX_REQUEST_BYTES, Refusal, guard};
