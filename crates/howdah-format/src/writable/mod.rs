@@ -72,7 +72,7 @@ pub fn deserialize(kind: Kind, mut stored: &[u8], out: &mut Vec<u8>) -> Result<(
 
 /// Takes one serialized value off the front of `input`.
 #[inline]
-fn read(kind: Kind, input: &mut &[u8], out: &mut Vec<u8>) -> Result<()> {
+pub fn read(kind: Kind, input: &mut &[u8], out: &mut Vec<u8>) -> Result<()> {
     match kind {
         Kind::Text => {
             let len = vint::read_length(input)?;
