@@ -51,10 +51,11 @@ impl InputFile {
         file_systems: &FileSystems,
         memory: TaskMemory,
     ) -> Result<Self> {
-        let reader = file_systems.get(&range.file)?.open(&range.file, range.start)?;
+        let (file, end) = (&range.file, range.start + range.len);
+        let reader =
+            file_systems.get(file)?.open_range(file, range.start..end, memory.transfer_bytes())?;
         let stored = Unchanged { reader, range: range.clone(), offset: range.start };
         stored.check().with_context(|| format!("cannot read {}", range.file))?;
-        let end = range.start + range.len;
         let is_known = range.splittable && codec.is_none();
         let split_end = Arc::new(AtomicU64::new(if is_known { end } else { u64::MAX }));
         let consumed = Arc::new(AtomicU64::new(0));

@@ -6,7 +6,7 @@ use std::ops::Range;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::{Attributes, Change, Location};
+use crate::{Attributes, Change, Location, Uploads};
 
 /// What a name stands for, once links are followed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +45,15 @@ pub struct Status {
     pub identity: Option<(u64, u64)>,
 }
 
+/// A piece of a file, and where it is stored.
+#[derive(Clone, Debug)]
+pub struct Block {
+    /// Its place in the file.
+    pub bytes: Range<u64>,
+    /// The machines that have a copy.
+    pub hosts: Vec<String>,
+}
+
 /// An open file. The caller names the file in the errors of `read`.
 pub trait FileReader: Read + Send {
     /// The version of the open file at this moment.
@@ -67,6 +76,17 @@ pub trait FileSystem: Send + Sync {
 
     /// Opens a file for reading from byte `start` on.
     fn open(&self, file: &Location, start: u64) -> Result<Box<dyn FileReader>>;
+
+    /// As `open`, for a caller that will stop near the range's end, though it may read on. A file
+    /// system that reads ahead holds no more than `buffer_bytes`.
+    fn open_range(
+        &self,
+        file: &Location,
+        range: Range<u64>,
+        _buffer_bytes: usize,
+    ) -> Result<Box<dyn FileReader>> {
+        self.open(file, range.start)
+    }
 
     /// Creates a file that does not exist yet. With `sync`, finishing it waits for the disk.
     fn create(&self, file: &Location, sync: bool) -> Result<Box<dyn FileWriter>>;
@@ -98,8 +118,10 @@ pub trait FileSystem: Send + Sync {
     /// Removes a file, or a folder with all that it holds. It need not exist.
     fn remove(&self, location: &Location) -> Result<()>;
 
-    /// The machines that store a range of a file, the best first.
-    fn hosts(&self, file: &Status, range: Range<u64>) -> Result<Vec<String>>;
+    /// Where the pieces of a file are, in order. None if all machines are equally near.
+    fn blocks(&self, _file: &Location) -> Result<Vec<Block>> {
+        Ok(Vec::new())
+    }
 
     /// Waits until a file's content, or a folder's list of names, is on disk.
     fn sync(&self, location: &Location) -> Result<()>;
@@ -108,6 +130,12 @@ pub trait FileSystem: Send + Sync {
     fn publish(&self, staged: &Location, destination: &Location) -> Result<()>;
 
     /// As `publish`, but a folder at `destination` trades places with `staged`, in one step where
-    /// the system can. So the old folder ends up at `staged`.
+    /// the system can. So the old folder ends up at `staged`. On a system whose statuses have no
+    /// identity it is removed instead, and the call can be repeated while `staged` exists.
     fn replace(&self, staged: &Location, destination: &Location) -> Result<()>;
+
+    /// The uploads of an object store. There a move is a copy, and so is not done in one step.
+    fn uploads(&self) -> Option<&dyn Uploads> {
+        None
+    }
 }

@@ -1,16 +1,26 @@
 //! The file systems that Howdah reads and writes. Nothing here knows of records.
 
 mod attributes;
+mod aws_environment;
 mod file_system;
 mod file_systems;
 mod glob;
+#[cfg(feature = "hdfs")]
+mod hdfs;
 mod local;
 mod location;
 mod naming;
+#[cfg(feature = "remote")]
+mod remote;
+#[cfg(feature = "s3")]
+mod s3;
+mod uploads;
 
 pub use attributes::{Attributes, Change};
-pub use file_system::{FileKind, FileReader, FileSystem, FileWriter, Status, Version};
+pub use aws_environment::s3_properties_from_environment;
+pub use file_system::{Block, FileKind, FileReader, FileSystem, FileWriter, Status, Version};
 pub use file_systems::FileSystems;
 pub use glob::{escape_pattern, is_pattern};
 pub use local::sync_path;
 pub use location::Location;
+pub use uploads::{PartWriter, Upload, Uploads};

@@ -58,12 +58,19 @@ impl MemoryPlan {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TaskMemory {
     bytes: usize,
+    has_remote_files: bool,
 }
 
 impl TaskMemory {
     /// A share of `bytes`.
     pub fn new(bytes: usize) -> Self {
-        Self { bytes }
+        Self { bytes, has_remote_files: false }
+    }
+
+    /// The same share for an attempt that reads or writes HDFS or S3, and so sorts in less.
+    #[must_use]
+    pub fn with_remote_files(self) -> Self {
+        Self { has_remote_files: true, ..self }
     }
 
     /// The whole share.
@@ -73,7 +80,12 @@ impl TaskMemory {
 
     /// For a map's collector, or for a reduce's merge buffers.
     pub fn sort_bytes(self) -> usize {
-        self.bytes / 2
+        self.bytes / 2 - if self.has_remote_files { self.transfer_bytes() } else { 0 }
+    }
+
+    /// For bytes on their way from or to a remote file system.
+    pub fn transfer_bytes(self) -> usize {
+        (self.bytes / 8).clamp(2 * MIB, 48 * MIB).min(self.bytes / 4)
     }
 
     /// The size of one read, write or pipe buffer; small enough to stay in a core's cache.
@@ -164,6 +176,15 @@ mod tests {
                 assert!(plan.task.bytes() >= MIN_TASK_BYTES);
                 assert!(PROCESS_BYTES + plan.slots * plan.task.bytes() + plan.store_bytes <= total);
             }
+        }
+    }
+
+    #[test]
+    fn transfers_are_paid_for_by_the_sort() {
+        for bytes in [MIN_TASK_BYTES, AMPLE_TASK_BYTES, 1 << 40] {
+            let (local, remote) = (TaskMemory::new(bytes), TaskMemory::new(bytes).with_remote_files());
+            assert_eq!(remote.sort_bytes() + remote.transfer_bytes(), local.sort_bytes());
+            assert!(remote.sort_bytes() >= bytes / 4 && remote.transfer_bytes() > MIB);
         }
     }
 

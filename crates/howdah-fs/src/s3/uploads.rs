@@ -1,0 +1,57 @@
+//! S3's multipart uploads as [`Uploads`].
+
+use anyhow::{Context, Result};
+
+use super::objects::{IfTaken, UploadName};
+use super::payload::Payload;
+use super::writer::Writer;
+use super::{S3, about};
+use crate::{Location, PartWriter, Upload, Uploads};
+
+impl S3 {
+    pub(super) fn complete_upload(&self, upload: &Upload, if_taken: IfTaken) -> Result<()> {
+        let name = UploadName { key: &self.key(&upload.file)?, id: &upload.id };
+        self.wait(self.client.complete(name, &upload.mark, &upload.parts, if_taken))
+    }
+}
+
+impl Uploads for S3 {
+    fn begin(&self, file: &Location) -> Result<Upload> {
+        let begun = self.wait(self.client.begin(&self.key(file)?));
+        let (id, mark) = begun.with_context(about("create", file))?;
+        Ok(Upload { file: file.clone(), id, parts: Vec::new(), bytes: 0, mark })
+    }
+
+    fn writer(&self, upload: Upload) -> Box<dyn PartWriter> {
+        Box::new(Writer::new(self, upload.file.clone(), Some(upload)))
+    }
+
+    fn complete(&self, upload: &Upload) -> Result<()> {
+        let completed = self.complete_upload(upload, IfTaken::Replace);
+        completed.with_context(about("complete the upload of", &upload.file))
+    }
+
+    fn abort(&self, upload: &Upload) -> Result<()> {
+        let name = UploadName { key: &self.key(&upload.file)?, id: &upload.id };
+        self.wait(self.client.abort(name)).with_context(about("abort the upload of", &upload.file))
+    }
+
+    fn pending(&self, below: &Location) -> Result<Vec<Upload>> {
+        let prefix = self.prefix(below)?;
+        let open = self.wait(self.client.open_uploads(&prefix));
+        let open = open.with_context(about("list the uploads below", below))?;
+        let uploads = open.into_iter().map(|open| Upload {
+            file: below.join(&open.key[prefix.len()..]),
+            id: open.upload_id,
+            parts: Vec::new(),
+            bytes: 0,
+            mark: String::new(),
+        });
+        Ok(uploads.collect())
+    }
+
+    fn put_new(&self, file: &Location, bytes: &[u8]) -> Result<bool> {
+        let stored = self.wait(self.client.put_new(&self.key(file)?, Payload::new(bytes.to_vec())));
+        stored.with_context(about("create", file))
+    }
+}
