@@ -2,7 +2,7 @@
 
 hadoop=$(readlink -m "$here/../hadoop/hadoop")
 
-install_server() {
+install_hdfs() {
   install_debian javac default-jdk-headless mvn maven curl curl
   "$here/../hadoop/fetch" "$here/pom.xml" "$installed/jars"
   local classpath
@@ -13,23 +13,27 @@ install_server() {
   fi
 }
 
-# Runs a class of this folder, with `hadoop` and its settings made ready for clients.
+install_server() { install_hdfs; }
+
+# Runs a class of this folder on these jars, with `hadoop` made ready for clients.
 serve_java() {
   mkdir bin conf
-  for command in hadoop mapred yarn; do ln -s "$hadoop" "bin/$command"; done
+  for command in hadoop hdfs mapred yarn; do ln -s "$hadoop" "bin/$command"; done
   # Java looks names up in this file alone.
   echo "127.0.0.1 localhost $HOSTNAME ash birch cedar" >hosts
   local options=(
     -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData
     -Djava.net.preferIPv4Stack=true "-Djdk.net.hosts.file=$dir/hosts"
   )
-  echo "HADOOP_OPTS=\"${options[*]} \${HADOOP_OPTS:-}\"" >conf/hadoop-env.sh
-  local classpath
-  classpath=$(HADOOP_CONF_DIR=$dir/conf "$hadoop" classpath):$installed/jars/*
+  cat >conf/hadoop-env.sh <<EOF
+HADOOP_OPTS="${options[*]} \${HADOOP_OPTS:-}"
+HADOOP_CLASSPATH="$installed/jars/*\${HADOOP_CLASSPATH:+:\$HADOOP_CLASSPATH}"
+EOF
+  local classpath=$dir/conf:$2
   unset HADOOP_USER_NAME
   exec java "${options[@]}" -Xmx768m --add-opens=java.base/java.lang=ALL-UNNAMED \
     -Dorg.slf4j.simpleLogger.showDateTime=true -cp "$classpath:$installed/classes" \
     "$1" "${options[*]}" "$classpath"
 }
 
-serve() { serve_java Hdfs; }
+serve() { serve_java Hdfs "$installed/../hadoop/*:$installed/jars/*"; }

@@ -25,18 +25,26 @@ free_ports() {
 
 request() {
   curl --silent --show-error --fail --noproxy '*' --output /dev/null \
-    --aws-sigv4 aws:amz:us-east-1:s3 --user "$access_key:$secret_key" \
+    --aws-sigv4 aws:amz:us-east-1:s3 --user "howdah-test-owner:$secret_key" \
     --header 'x-amz-content-sha256: UNSIGNED-PAYLOAD' "$@"
 }
 
+# Its own shutdown takes ten seconds. No option moves these sockets.
+halt() {
+  for port in "${ports[@]}"; do rm -f /tmp/seaweedfs-*-grpc-"$port".sock; done
+  kill -KILL 0
+}
+
 serve() {
-  trap 'kill -KILL 0' EXIT
+  trap halt EXIT
   [ -e ports ] || free_ports >ports
-  local ports
   mapfile -t ports <ports
+  # Clients are not given the owner's key, since its writes make a bucket that is missing.
   cat >identities.json <<EOF
 {"identities": [
-  {"name": "owner", "actions": ["Admin", "Read", "List", "Write"],
+  {"name": "owner", "actions": ["Admin"],
+   "credentials": [{"accessKey": "howdah-test-owner", "secretKey": "$secret_key"}]},
+  {"name": "writer", "actions": ["Read", "List", "Write"],
    "credentials": [{"accessKey": "$access_key", "secretKey": "$secret_key"}]},
   {"name": "reader", "actions": ["Read", "List"],
    "credentials": [{"accessKey": "howdah-test-reader", "secretKey": "$secret_key"}]}

@@ -4,9 +4,15 @@
 source "$here/hdfs.sh"
 namespaces=(--net)
 
+install_server() {
+  install_hdfs
+  install_debian ip iproute2
+  "$here/../hadoop/fetch" "$here/yarn-pom.xml" "$installed/yarn-jars"
+}
+
 serve() {
   ip link set lo up
   mkdir -p share/hadoop/tools/lib
   ln -s "$installed"/../hadoop/hadoop-streaming-*.jar share/hadoop/tools/lib
-  serve_java Yarn
+  serve_java Yarn "$installed/yarn-jars/*"
 }
