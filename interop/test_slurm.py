@@ -67,8 +67,13 @@ class Batch:
         return found
 
     def kill(self, pattern: bytes) -> None:
-        (pid,) = (pid for pid, text in self.processes().items() if re.match(pattern, text, re.S))
-        os.kill(pid, signal.SIGKILL)
+        """Kills the processes that match, and gives none of them time to notice another's end."""
+        pids = [pid for pid, text in self.processes().items() if re.match(pattern, text, re.S)]
+        assert pids
+        for how in (signal.SIGSTOP, signal.SIGKILL):
+            for pid in pids:
+                with suppress(ProcessLookupError):
+                    os.kill(pid, how)
 
 
 @pytest.fixture
@@ -121,7 +126,9 @@ def test_each_node_uses_what_it_was_given(
     batch: Batch, allocation: str, options: str, expected: list[tuple[int, int]]
 ) -> None:
     command = "sh -c 'cp $HOWDAH_CLUSTER seen.json; exit 7'"
-    batch.script(f"export SRUN_CPUS_PER_TASK=1\nhowdah launch slurm {options} -- {command}", allocation)
+    batch.script(
+        f"export SRUN_CPUS_PER_TASK=1\nhowdah launch slurm {options} -- {command}", allocation
+    )
     assert batch.end() == 7
     assert trackers(batch.log()) == expected
     cluster = json.loads(Path("seen.json").read_text())
@@ -160,9 +167,28 @@ def test_kill_9_leaves_nothing_while_the_allocation_goes_on(batch: Batch, victim
     batch.script(f"howdah launch slurm -- {GATED_JOB}\nexec sleep {PATIENCE}")
     wait_for_maps()
     batch.kill(victim)
-    wait_until("the rest to end", lambda: [it[:5] for it in batch.processes().values()] == [b"sleep"])
+    wait_until(
+        "the rest to end", lambda: [it[:5] for it in batch.processes().values()] == [b"sleep"]
+    )
     assert os.listdir("scratch") == []
     assert not Path("made").exists()
+
+
+def test_the_epilog_clears_up_when_the_whole_script_is_killed(batch: Batch) -> None:
+    """As Slurm does with cgroups, once the script's shell has gone."""
+    batch.script(f"howdah launch slurm -- {GATED_JOB}\necho after")
+    wait_for_maps()
+    batch.kill(b"(?!.*\0SLURM_STEP_ID=)")
+    batch.end()
+    assert not Path("made").exists()
+
+
+def test_salloc_gives_the_sites_default_memory_and_a_background_job_ends(batch: Batch) -> None:
+    job = "streaming -input in -output out -mapper cat -background"
+    log = run(*batch.inside, *f"salloc -N2 howdah launch slurm -- {job}".split())
+    assert trackers(log) == [(1, 512), (1, 512)]
+    assert "_SUCCESS" in contents("out")
+    assert "WARN" not in log
 
 
 def test_the_job_outlives_a_node(batch: Batch) -> None:
@@ -181,6 +207,16 @@ def test_a_node_that_cannot_work_is_an_error_before_the_job(batch: Batch) -> Non
     assert batch.end() == 1
     assert re.search("on the node n.: cannot make the work folder .*/absent/", batch.log())
     assert "not every node can run a tracker" in batch.log()
+
+
+def test_a_program_that_the_nodes_lack_is_an_error(batch: Batch) -> None:
+    Path("own").mkdir()
+    own = Path("own").resolve()
+    Path("own/howdah").touch()
+    launch = f"mount --bind {HOWDAH} {own}/howdah && {own}/howdah launch slurm -- true"
+    batch.script(f"unshare --mount sh -c '{launch}'")
+    assert batch.end() == 1
+    assert f"needs {own}/howdah at that path" in batch.log()
 
 
 def test_outside_an_allocation_it_says_so() -> None:

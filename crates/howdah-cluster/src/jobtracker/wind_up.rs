@@ -6,6 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use howdah_runtime::log;
 use howdah_scheduler::{Event, Fifo};
 
 use super::desk::Desk;
@@ -29,6 +30,7 @@ pub(crate) fn wind_up(state: &Path) -> Result<()> {
     if jobs.is_empty() {
         return Ok(());
     }
+    log::info("Reopening the journal, to end the jobs that are left in it");
     let staging = Staging::open(state.staging())?;
     let (mut desk, inbox) = Desk::recover(journal, staging, TRACKER_EXPIRY, Box::new(Fifo))?;
     jobs.iter().try_for_each(|job| desk.tell(Event::Kill(job.id)))?;

@@ -1,7 +1,7 @@
 //! The private folder of one launch, with the JobTracker's state in it.
 
 use std::env;
-use std::fs::Permissions;
+use std::fs::{File, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{self, Path, PathBuf};
 
@@ -56,12 +56,22 @@ pub(super) fn state(folder: &Path) -> PathBuf {
     folder.join("state")
 }
 
-/// Removes the partial output of the jobs that did not end, and then the folder.
-pub(super) fn clear(folder: &Path) {
-    if let Err(error) = jobtracker::wind_up(&state(folder)) {
-        log::warn(format_args!("a hidden .howdah-* folder may be left by an output: {error:#}"));
-    }
+/// Removes the partial output of the jobs that did not end, and then the folder, if it is there.
+pub(super) fn try_clear(folder: &Path) -> Result<()> {
+    let Ok(turn) = File::open(folder) else { return Ok(()) };
+    // Several processes may come to do this at once.
+    turn.lock()?;
+    jobtracker::wind_up(&state(folder))?;
     remove(folder);
+    Ok(())
+}
+
+/// As [`try_clear`], but the folder goes in any case.
+pub(super) fn clear(folder: &Path) {
+    if let Err(error) = try_clear(folder) {
+        log::warn(format_args!("a hidden .howdah-* folder may be left by an output: {error:#}"));
+        remove(folder);
+    }
 }
 
 pub(super) fn remove(folder: &Path) {

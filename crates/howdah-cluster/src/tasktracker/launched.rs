@@ -28,10 +28,10 @@ pub fn run(options: Options) -> Result<()> {
 }
 
 /// Makes the work folder, copies the cluster file into it, calls `work`, and removes the folder.
-pub(crate) fn in_own_folder(
+pub(crate) fn in_own_folder<T>(
     mut options: Options,
-    work: impl FnOnce(Options) -> Result<()>,
-) -> Result<()> {
+    work: impl FnOnce(Options) -> Result<T>,
+) -> Result<T> {
     let folder = options.work.clone();
     let made = DirBuilder::new().mode(0o700).create(&folder);
     made.with_context(|| format!("cannot make the work folder {}", folder.display()))?;

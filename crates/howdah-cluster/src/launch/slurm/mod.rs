@@ -1,8 +1,8 @@
 //! Workers as the tasks of a step in the Slurm allocation that this process is in.
 //!
-//! A first step only checks each node. Its failure ends it at once, whereas the workers' step must
-//! outlast the loss of a node and so tells nothing of one. Both get `cluster.json` on standard
-//! input, which `srun` copies to every task.
+//! A first step only checks each node, since the workers' step outlasts the loss of a node and so
+//! tells nothing of one. Both get `cluster.json` on standard input, which `srun` copies to every
+//! task.
 
 pub mod node;
 
@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use anyhow::{Context, Result, bail, ensure};
-use howdah_job::{ResourceSettings, UsageError};
+use howdah_job::{ResourceSettings, UsageError, parse_size};
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::{Manager, Request, Site};
@@ -24,24 +24,25 @@ const FOLDER_VARIABLE: &str = "HOWDAH_LAUNCH";
 /// How long `srun` gets to end by itself, and then again after SIGTERM.
 const PATIENCE: Duration = Duration::from_secs(8);
 
-const STEP_OPTIONS: [&str; 9] = [
+const STEP_OPTIONS: [&str; 10] = [
     "--ntasks-per-node=1",
-    // All that the job has on each node, without keeping the user's own steps from it.
-    "--whole",
+    // A step has all that the job has on each node. This keeps no other step from it.
     "--overlap",
     "--cpu-bind=none",
     "--mpi=none",
     // `sbatch --export=NONE` would otherwise hold for the step too.
     "--export=ALL",
     "--input=all",
-    // The site's WaitTime would end all tasks soon after the first.
+    // No node's end is the others', whatever the site's KillOnBadExit and WaitTime say.
+    "--no-kill",
+    "--kill-on-bad-exit=0",
     "--wait=0",
     "--quiet",
 ];
 
-/// The starts of the variables by which `srun` would shape the step for the job's own tasks, or
-/// send its output elsewhere.
-const TASK_VARIABLES: [&str; 16] = [
+/// The starts of the variables by which `srun` would shape the step for the job's own tasks, copy
+/// the program, or send its output elsewhere.
+const TASK_VARIABLES: [&str; 17] = [
     "SLURM_NTASKS",
     "SLURM_NPROCS",
     "SLURM_CPUS_PER_",
@@ -49,6 +50,7 @@ const TASK_VARIABLES: [&str; 16] = [
     "SLURM_TRES_PER_TASK",
     "SLURM_GPUS_PER_TASK",
     "SLURM_THREADS_PER_CORE",
+    "SLURM_BCAST",
     "SLURM_CPU_BIND",
     "SLURM_MEM_BIND",
     "SLURM_DISTRIBUTION",
@@ -59,6 +61,10 @@ const TASK_VARIABLES: [&str; 16] = [
     "SRUN_OUTPUT",
     "SRUN_ERROR",
 ];
+
+/// The two ways to ask for memory: each one's variable, and its field in `scontrol show job`.
+const MEMORY: [(&str, &str); 2] =
+    [("SLURM_MEM_PER_NODE", "MinMemoryNode="), ("SLURM_MEM_PER_CPU", "MinMemoryCPU=")];
 
 /// One worker on each node of the allocation.
 pub struct Slurm {
@@ -97,17 +103,17 @@ impl Slurm {
             ));
         };
         ensure!(
-            number("SLURM_STEP_NUM_TASKS").is_none_or(|tasks| tasks == 1) || is_interactive_step(),
+            number("SLURM_PROCID").is_none_or(|task| task == 0),
             UsageError("run `howdah launch` once, without srun: it calls srun itself".into())
         );
         let own_node = env::var("SLURMD_NODENAME").ok();
         Ok(Self { job, nodes, own_node, resources: request.resources, srun: None, next: None })
     }
 
-    fn step(&self, site: &Site, options: &[String], verb: &str) -> Command {
+    fn step(&self, site: &Site, verb: &str, option: Option<String>) -> Command {
         let mut srun = Command::new("srun");
         srun.args([format!("--nodes={}", self.nodes), format!("--ntasks={}", self.nodes)]);
-        srun.arg(format!("--job-name=howdah-{verb}")).args(STEP_OPTIONS).args(options);
+        srun.arg(format!("--job-name=howdah-{verb}")).args(STEP_OPTIONS).args(option);
         srun.arg(&site.program).args(["launch", &format!("slurm-{verb}")]);
         srun.args(self.resources.slots.map(|slots| format!("--slots={slots}")));
         srun.args(self.resources.memory_bytes.map(|bytes| format!("--memory={bytes}")));
@@ -121,6 +127,15 @@ impl Slurm {
         // In a group of its own, Ctrl-C does not reach it.
         srun.stdout(Stdio::null()).process_group(0);
         srun
+    }
+
+    /// The variable that `sbatch` would have set. `salloc` sets none for the site's default.
+    fn untold_memory(&self) -> Option<(&'static str, String)> {
+        if MEMORY.iter().any(|(variable, _)| env::var_os(variable).is_some()) {
+            return None;
+        }
+        let shown = Command::new("scontrol").args(["show", "job", &self.job]).output().ok()?;
+        memory_in(&String::from_utf8_lossy(&shown.stdout))
     }
 
     fn spawn(&mut self, mut srun: Command, cluster_file: &Path) -> Result<()> {
@@ -141,10 +156,10 @@ impl Manager for Slurm {
 
     fn start(&mut self, site: &Site) -> Result<()> {
         let epilog = format!("--task-epilog={}", site.program.display());
-        let lasting = ["--no-kill".to_owned(), "--kill-on-bad-exit=0".to_owned(), epilog];
-        self.next = Some((self.step(site, &lasting, "worker"), site.cluster_file.clone()));
-        let check = self.step(site, &["--kill-on-bad-exit=1".to_owned()], "check");
-        self.spawn(check, &site.cluster_file)
+        let mut workers = self.step(site, "worker", Some(epilog));
+        workers.envs(self.untold_memory());
+        self.next = Some((workers, site.cluster_file.clone()));
+        self.spawn(self.step(site, "check", None), &site.cluster_file)
     }
 
     fn check(&mut self) -> Result<()> {
@@ -164,10 +179,10 @@ impl Manager for Slurm {
 
     fn stop(&mut self) -> Result<()> {
         let Some(srun) = &mut self.srun else { return Ok(()) };
-        // A check has nothing to finish. On SIGTERM, srun kills its tasks.
-        if self.next.is_none() && ends_soon(srun)? || srun.try_wait()?.is_some() {
+        if ends_soon(srun)? {
             return Ok(());
         }
+        // On this signal, srun kills its tasks.
         kill_process(Pid::from_child(srun), Signal::TERM)?;
         ensure!(ends_soon(srun)?, "a node does not answer; its tracker ends with the allocation");
         Ok(())
@@ -185,17 +200,20 @@ impl Manager for Slurm {
     }
 }
 
+fn memory_in(shown_job: &str) -> Option<(&'static str, String)> {
+    MEMORY.iter().find_map(|&(variable, field)| {
+        let size = shown_job.split_whitespace().find_map(|word| word.strip_prefix(field))?;
+        let mebibytes = parse_size(size)? >> 20;
+        (mebibytes > 0).then(|| (variable, mebibytes.to_string()))
+    })
+}
+
 fn ends_soon(child: &mut Child) -> Result<bool> {
     let began = Instant::now();
     while child.try_wait()?.is_none() && began.elapsed() < PATIENCE {
         thread::sleep(Duration::from_millis(10));
     }
     Ok(child.try_wait()?.is_some())
-}
-
-/// Whether this is the shell that `salloc` opens on a node, which has a step id of Slurm's own.
-fn is_interactive_step() -> bool {
-    number("SLURM_STEP_ID") == Some(0xffff_fffa)
 }
 
 fn number(variable: &str) -> Option<usize> {

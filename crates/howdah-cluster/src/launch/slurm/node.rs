@@ -8,7 +8,6 @@ use howdah_job::{MIN_MEMORY_BYTES, ResourceSettings};
 use howdah_runtime::{log, machine};
 
 use super::{FOLDER_VARIABLE, number};
-use crate::jobtracker;
 use crate::launch::folder;
 use crate::net::{ClusterFile, Peer};
 use crate::tasktracker::{self, launched};
@@ -20,7 +19,7 @@ const TMPFS: u32 = 0x0102_1994;
 pub fn check(resources: ResourceSettings) -> Result<()> {
     on_this_node(resources, |options| {
         machine::plan(&options.resources, usize::MAX)?;
-        launched::in_own_folder(options, |options| {
+        let ClusterFile { endpoint, secret } = launched::in_own_folder(options, |options| {
             if folder::file_system_kind(&options.work) == Some(TMPFS) {
                 log::warn(format_args!(
                     "{} on {} is in memory, so map output counts against --mem; set TMPDIR to a \
@@ -29,10 +28,10 @@ pub fn check(resources: ResourceSettings) -> Result<()> {
                     name()
                 ));
             }
-            let ClusterFile { endpoint, secret } = ClusterFile::load(&options.cluster)?;
-            let answer = Peer::new(&endpoint, &secret)?.get::<Vec<TrackerListing>>("/v1/trackers");
-            answer.map(drop).context("cannot reach the JobTracker; --advertise changes its name")
-        })
+            ClusterFile::load(&options.cluster)
+        })?;
+        let answer = Peer::new(&endpoint, &secret)?.get::<Vec<TrackerListing>>("/v1/trackers");
+        answer.map(drop).context("cannot reach the JobTracker; --advertise changes its name")
     })
 }
 
@@ -43,16 +42,14 @@ pub fn work(resources: ResourceSettings) -> Result<()> {
 
 /// Clears up, if Slurm started this process as a worker's epilog, and tells whether it did.
 ///
-/// When a job is cancelled, `srun` kills the workers outright, and Slurm does the same to the
-/// launcher as soon as the batch script's shell has gone. Only the epilog is sure to run.
+/// When a job is cancelled, `srun` may kill the workers outright, and Slurm may do the same to the
+/// launcher as soon as the batch script's shell has gone. The epilog runs even then.
 pub fn clear_if_epilog() -> bool {
     let is_epilog = env::args_os().len() == 1
         && env::var_os("SLURM_SCRIPT_CONTEXT").is_some_and(|context| context == "epilog_task");
     let Some((launch, work)) = folders().filter(|_| is_epilog) else { return false };
     // This fails while the JobTracker runs, and then the launcher is there to clear up.
-    if launch.exists() && jobtracker::wind_up(&folder::state(&launch)).is_ok() {
-        folder::remove(&launch);
-    }
+    let _ = folder::try_clear(&launch);
     folder::remove(&work);
     true
 }
