@@ -7,6 +7,7 @@ from pathlib import Path
 
 import mrjob.examples
 import pytest
+from servers import Hdfs
 
 DOCUMENTS = Path(mrjob.examples.__file__).parent / "docs-to-classify"
 POEMS = sorted(str(path) for path in DOCUMENTS.glob("the_*-milne-*.txt"))
@@ -44,6 +45,18 @@ def test_output_is_the_inline_runners(example: str) -> None:
     assert expected
     assert records(run(example, "hadoop", "-D", "mapreduce.job.reduces=2", *POEMS)) == expected
     assert not any(Path("store").iterdir())
+
+
+def test_the_default_temporary_folder_is_on_hdfs(hdfs: Hdfs) -> None:
+    expected = records(run("mr_most_used_word", "inline", *POEMS))
+    command = [sys.executable, "-m", "mrjob.examples.mr_most_used_word", "--no-conf", "-rhadoop"]
+    command += ["--hadoop-streaming-jar", "hadoop-streaming.jar", *POEMS]
+    job = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert records(job) == expected
+    folder = re.search(r"Removing HDFS temp directory (hdfs:///user/\S+?)\.\.\.", job.stderr)
+    assert folder, job.stderr
+    listing = subprocess.run(["hadoop", "fs", "-ls", folder[1]], capture_output=True, text=True)
+    assert listing.stderr == f"ls: `{folder[1]}': No such file or directory\n"
 
 
 def test_a_jobs_own_counters_are_the_inline_runners() -> None:
