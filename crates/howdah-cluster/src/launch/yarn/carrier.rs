@@ -31,7 +31,7 @@ const DEFAULTS: [(&str, &str); 5] = [
         "-Xmx200m -XX:+IgnoreUnrecognizedVMOptions -XX:+UseSerialGC -XX:TieredStopAtLevel=1 \
          -XX:ReservedCodeCacheSize=32m -XX:CompressedClassSpaceSize=64m",
     ),
-    // This is a hundredth of the time-out by default, so without one a map would report unceasingly.
+    // By default this is a hundredth of the time-out. It is how a map learns that its master died.
     ("mapreduce.task.progress-report.interval", "3000"),
     // A worker that keeps failing does not take the others with it.
     ("mapreduce.map.failures.maxpercent", "99"),
@@ -46,7 +46,8 @@ const FIXED: [(&str, &str); 6] = [
     ("mapreduce.job.running.map.limit", "0"),
     ("mapreduce.job.ubertask.enable", "false"),
     ("mapreduce.map.speculative", "false"),
-    ("mapreduce.task.timeout", "0"),
+    // Ten years. With 0, the master would take twice the interval between reports.
+    ("mapreduce.task.timeout", "315360000000"),
 ];
 
 /// Every node has this empty file, and each mention of it makes one map.
