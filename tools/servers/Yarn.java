@@ -18,6 +18,8 @@ public class Yarn {
       var nodeManager = new NodeManager();
       nodeManager.init(new YarnConfiguration());
       nodeManager.start();
+      // Containers are outside this process group, so the NodeManager must end them.
+      Runtime.getRuntime().addShutdownHook(new Thread(nodeManager::stop));
       while (resourceManager.getResourceScheduler().getNumClusterNodes() == 0) Thread.sleep(50);
       Hdfs.announce("HADOOP_HOME=" + Hdfs.HERE);
     });

@@ -5,7 +5,7 @@ access_key=howdah-test-key
 secret_key=howdah-test-secret-0123456789
 
 install_server() {
-  install_debian curl curl
+  install_debian curl curl ss iproute2
   [ ! -x "$seaweedfs/bin/weed" ] || return 0
   command -v micromamba >/dev/null ||
     fail "s3 needs micromamba, to install SeaweedFS from conda-forge;" \

@@ -31,8 +31,19 @@ PartitionName=p Nodes=n1,n2 Default=YES State=UP
 EOF
 }
 
+# Jobs are outside this process group, so Slurm must end them.
+halt() {
+  if [ -e env ] && scancel --partition p; then
+    for _ in {1..100}; do
+      [ -n "$(squeue --noheader)" ] || break
+      sleep 0.2
+    done
+  fi
+  kill 0
+}
+
 serve() {
-  trap 'kill 0' EXIT
+  trap halt EXIT
   ip link set lo up
   # With 127.0.0.1 alone, Slurm's address look-ups find no configured IPv4 address and fail.
   ip address add 127.0.0.2/8 dev lo

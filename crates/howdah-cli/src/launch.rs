@@ -47,8 +47,17 @@ Options:
 Under Slurm, scratch space is taken from SLURM_TMPDIR, or else TMPDIR. YARN needs HADOOP_CONF_DIR.
 ";
 
-const OPTIONS: [&str; 9] =
-    ["slots", "memory", "workers", "queue", "hadoop", "streaming-jar", "join-timeout", "listen", "advertise"];
+const OPTIONS: [&str; 9] = [
+    "slots",
+    "memory",
+    "workers",
+    "queue",
+    "hadoop",
+    "streaming-jar",
+    "join-timeout",
+    "listen",
+    "advertise",
+];
 /// The commands that can run a job.
 const OWN_COMMANDS: [&str; 5] = ["streaming", "examples", "jar", "job", "fs"];
 const JOIN_SECONDS: u64 = 120;
@@ -98,7 +107,9 @@ fn options(name: &str, words: Words, command: Option<&[String]>) -> Result<Optio
     }
     let manager = manager(name, request)?;
     match listen {
-        Some(address) => (job_tracker.host, job_tracker.port) = jobtracker::split_address(&address)?,
+        Some(address) => {
+            (job_tracker.host, job_tracker.port) = jobtracker::split_address(&address)?
+        }
         None if manager.is_this_machine() && advertise.is_none() => {}
         None => job_tracker.host = "0.0.0.0".to_owned(),
     }

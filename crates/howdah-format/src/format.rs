@@ -1,7 +1,7 @@
 //! How a job's records get in and out.
 
 use anyhow::Result;
-use howdah_fs::{FileSystems, Location};
+use howdah_fs::{FileSystems, FileWriter, Location};
 use howdah_job::{Progress, Settings, TaskMemory};
 
 use crate::{Batch, Kinds, RecordSink, Split};
@@ -63,15 +63,16 @@ pub trait OutputFormat: Send + Sync {
     fn create(&self, context: &WriteContext<'_>) -> Result<Box<dyn RecordWriter>>;
 }
 
+/// Creates the attempt's output file of this name, and says where it is written.
+pub type CreateFile<'a> = &'a dyn Fn(&str) -> Result<(Location, Box<dyn FileWriter>)>;
+
 /// What a writer is created with.
 #[derive(Clone, Copy)]
 pub struct WriteContext<'a> {
     /// The job's settings.
     pub settings: &'a Settings,
     /// Where the files go.
-    pub file_systems: &'a FileSystems,
-    /// The attempt's output folder, which exists.
-    pub folder: &'a Location,
+    pub create_file: CreateFile<'a>,
     /// The part's name, without an extension: `part-00000`.
     pub name: &'a str,
     /// The types of the records.

@@ -21,7 +21,8 @@ pub mod writable;
 
 pub use batch::{Batch, BatchBuf, RecordSink, Span};
 pub use format::{
-    InputFormat, OutputFormat, Position, ReadContext, RecordReader, RecordWriter, WriteContext,
+    CreateFile, InputFormat, OutputFormat, Position, ReadContext, RecordReader, RecordWriter,
+    WriteContext,
 };
 pub use hosts::HostFinder;
 pub use input_file::InputFile;

@@ -41,10 +41,8 @@ impl OutputFile {
     }
 
     fn with_codec(context: &WriteContext<'_>, codec: Option<Codec>) -> Result<Self> {
-        let output = &context.settings.output;
         let extension = codec.map_or("", Codec::extension);
-        let file = context.folder.join(format!("{}{extension}", context.name));
-        let writer = context.file_systems.get(&file)?.create(&file, output.sync)?;
+        let (file, writer) = (context.create_file)(&format!("{}{extension}", context.name))?;
         let mut sink: Box<dyn ByteSink> = Box::new(Stored { writer, bytes: 0 });
         if let Some(codec) = codec {
             sink = codec::encoder(codec, sink, context.memory)?;

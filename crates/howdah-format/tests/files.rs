@@ -73,8 +73,11 @@ impl Job {
         let folder = tempfile::tempdir().unwrap();
         let context = WriteContext {
             settings: &self.settings,
-            file_systems: &FileSystems::new(&self.settings),
-            folder: &Location::parse(folder.path()).unwrap(),
+            create_file: &|name| {
+                let file = Location::parse(folder.path().join(name))?;
+                let writer = FileSystems::new(&self.settings).get(&file)?.create(&file, false)?;
+                Ok((file, writer))
+            },
             name: "part",
             kinds: Kinds { key, value },
             memory: TaskMemory::new(MEMORY_BYTES),

@@ -46,8 +46,11 @@ impl Files {
         let folder = tempfile::tempdir()?;
         let mut writer = output_format(&self.settings).create(&WriteContext {
             settings: &self.settings,
-            file_systems: &FileSystems::new(&self.settings),
-            folder: &Location::parse(folder.path().to_str().unwrap())?,
+            create_file: &|name| {
+                let file = Location::parse(folder.path().join(name))?;
+                let writer = FileSystems::new(&self.settings).get(&file)?.create(&file, false)?;
+                Ok((file, writer))
+            },
             name: "part",
             kinds,
             memory: TaskMemory::new(MEMORY_BYTES),

@@ -150,13 +150,18 @@ fn respell_class(characters: &mut Peekable<Chars<'_>>) -> Option<String> {
     let (mut ranges, mut bracket) = (String::new(), "");
     while ranges.is_empty() || characters.next_if_eq(&']').is_none() {
         let low = member(characters)?;
-        let is_range = characters.clone().nth(1) != Some(']') && characters.next_if_eq(&'-').is_some();
+        let is_range =
+            characters.clone().nth(1) != Some(']') && characters.next_if_eq(&'-').is_some();
         let high = if is_range { member(characters)? } else { low };
         // The crate takes `]` as a member only in first place, so ranges stop short of it.
         if (low..=high).contains(&']') {
             bracket = "]";
         }
-        ranges.extend([if low == ']' { '^' } else { low }, '-', if high == ']' { '\\' } else { high }]);
+        ranges.extend([
+            if low == ']' { '^' } else { low },
+            '-',
+            if high == ']' { '\\' } else { high },
+        ]);
     }
     // No name holds a `/`, and it keeps a `!` from coming first.
     Some(format!("[{not}{bracket}/-/{ranges}]"))

@@ -42,7 +42,9 @@ pub trait Uploads: Send + Sync {
     /// Discards an upload. One that is gone, or was completed, is left at that.
     fn abort(&self, upload: &Upload) -> Result<()>;
 
-    /// The open uploads below a folder. Only their `file` and `id` are known.
+    /// The open uploads of a file, or below a folder. Only their `file` and `id` are known.
+    ///
+    /// MinIO tells only of a file's.
     fn pending(&self, below: &Location) -> Result<Vec<Upload>>;
 
     /// Stores a small file in one step and returns true, unless one is there already.

@@ -182,7 +182,8 @@ mod tests {
     #[test]
     fn transfers_are_paid_for_by_the_sort() {
         for bytes in [MIN_TASK_BYTES, AMPLE_TASK_BYTES, 1 << 40] {
-            let (local, remote) = (TaskMemory::new(bytes), TaskMemory::new(bytes).with_remote_files());
+            let (local, remote) =
+                (TaskMemory::new(bytes), TaskMemory::new(bytes).with_remote_files());
             assert_eq!(remote.sort_bytes() + remote.transfer_bytes(), local.sort_bytes());
             assert!(remote.sort_bytes() >= bytes / 4 && remote.transfer_bytes() > MIB);
         }

@@ -83,7 +83,7 @@ fn see_through(
     while task_tracker.is_alive() {
         match notices.recv_timeout(next_progress.saturating_duration_since(Instant::now())) {
             Ok(Notice::Perform(step)) => {
-                let result = job.perform(step, scratch.path());
+                let result = job.perform(step, &scratch);
                 let told = result.as_ref().copied().map_err(|error| format!("{error:#}"));
                 job_tracker.step_ended(job.id, step, told);
                 step_error = step_error.or(result.err());
@@ -108,13 +108,13 @@ fn see_through(
             }
         }
     }
-    job.perform(Step::Abort, scratch.path())?;
+    job.perform(Step::Abort, &scratch)?;
     bail!("the TaskTracker crashed, which is a fault in Howdah; please report it with this log")
 }
 
 /// The time in seconds, then nine random digits. A process id would not do: containers that share
 /// a folder often have the same one.
-fn new_job_id() -> JobId {
+pub(crate) fn new_job_id() -> JobId {
     const RANDOM: u64 = 1_000_000_000;
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     JobId { tracker: now.as_secs() * RANDOM + RandomState::new().hash_one(now) % RANDOM, number: 1 }

@@ -12,8 +12,9 @@ use howdah_task::{
     Committer, JobContext, Localized, Program, SideFile, needs_cut_points, sample_cut_points,
 };
 
+use crate::client::new_job_id;
 use crate::runner::ThreadRunner;
-use crate::scratch::Scratch;
+use crate::scratch::{self, Scratch};
 use crate::{JobRequest, history, log, machine, overwrite};
 
 /// A job that has passed every check and has written nothing, wherever it is to run.
@@ -32,14 +33,17 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Logs the settings' warnings, checks all that can be checked without writing anything, and
-    /// cuts the input into splits.
+    /// Logs the settings' warnings, clears what dead jobs left at a remote output, checks all that
+    /// can be checked without writing anything, and cuts the input into splits.
     pub fn new(request: JobRequest) -> Result<Self> {
         let JobRequest { settings, program, side_files } = request;
         settings.warnings.iter().for_each(log::warn);
         let file_systems = FileSystems::new(&settings);
-        // The id only names the staging folder, which no check looks at.
-        let committer = Committer::new(&settings, &file_systems, JobId { tracker: 0, number: 0 })?;
+        // The job has no id yet, and taking over a dead job's claim needs one.
+        let committer = Committer::new(&settings, &file_systems, new_job_id())?;
+        if committer.output().as_local().is_none() {
+            clear_after_dead_jobs(&settings, &committer)?;
+        }
         committer.check_output()?;
         Localized::check(&settings, &file_systems)?;
         let splits = program.input_format().splits(&settings, &file_systems)?;
@@ -94,7 +98,7 @@ impl Plan {
 
     fn scratch(&self, id: JobId, committer: &Committer) -> Result<Scratch> {
         let local_dir = self.settings.resources.local_dir.as_deref();
-        Scratch::create(local_dir, id, committer.staging().as_local())
+        Scratch::create(local_dir, id, committer.staging())
     }
 
     /// Copies the shipped files to `scratch`, and finds the cut points if the job needs them.
@@ -119,6 +123,18 @@ impl Plan {
         }
         Ok(job)
     }
+}
+
+/// Only a job with the same output is sure to have the settings and the keys that reach it.
+fn clear_after_dead_jobs(settings: &Settings, committer: &Committer) -> Result<()> {
+    // This comes first, so that a store that cannot be reached is waited for only once.
+    committer.clear_stale_claim()?;
+    scratch::clear_remote(settings.resources.local_dir.as_deref(), |dead, staging| {
+        let warn = |error: &_| log::warn(format_args!("cannot clear what {dead} left: {error:#}"));
+        committer.staging_of(dead) == *staging
+            && committer.clear_after(dead).inspect_err(warn).is_ok()
+    });
+    Ok(())
 }
 
 /// A planned job that runs on this machine.
@@ -147,11 +163,19 @@ impl LocalJob {
         self.plan.scratch(self.id, &self.committer)
     }
 
-    pub fn perform(&self, step: Step, scratch: &Path) -> Result<()> {
+    pub fn perform(&self, step: Step, scratch: &Scratch) -> Result<()> {
         match step {
-            Step::SetUp => self.set_up(scratch),
-            Step::Commit => self.committer.commit_job(&self.plan.side_files),
-            Step::Abort => self.committer.abort_job(),
+            Step::SetUp => self.set_up(scratch.path()),
+            Step::Commit => {
+                self.committer.publish_job(&self.plan.side_files)?;
+                // The output is whole and in its place, so nothing from here on may fail the job.
+                if let Err(error) = self.committer.clean_up_job() {
+                    log::warn(format_args!("{error:#}"));
+                    scratch.leave_record();
+                }
+                Ok(())
+            }
+            Step::Abort => self.committer.abort_job().inspect_err(|_| scratch.leave_record()),
         }
     }
 

@@ -2,7 +2,9 @@
 //!
 //! The job holds a lock on a file in it, and the file names the job's staged output. The system
 //! drops the lock however the process ends, so a later job can tell what `kill -9` left behind.
+//! If the staged output is remote, that file stays until a job comes that can reach it.
 
+use std::cell::Cell;
 use std::env;
 use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, DirEntry, File, Permissions};
@@ -12,6 +14,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result};
+use howdah_fs::Location;
 use howdah_job::JobId;
 
 use crate::log;
@@ -24,11 +27,13 @@ const PRIVATE: u32 = 0o700;
 pub(crate) struct Scratch {
     path: PathBuf,
     owner: Option<File>,
+    is_remote: bool,
+    leaves_record: Cell<bool>,
 }
 
 impl Scratch {
     /// Makes the folder, and first clears away this user's abandoned ones beside it.
-    pub fn create(local_dir: Option<&Path>, job: JobId, staging: Option<&Path>) -> Result<Self> {
+    pub fn create(local_dir: Option<&Path>, job: JobId, staging: &Location) -> Result<Self> {
         let parent = local_dir.map_or_else(default_parent, Path::to_owned);
         Self::create_in(&parent, job, staging).with_context(|| {
             format!(
@@ -39,20 +44,18 @@ impl Scratch {
         })
     }
 
-    fn create_in(parent: &Path, job: JobId, staging: Option<&Path>) -> io::Result<Self> {
+    fn create_in(parent: &Path, job: JobId, staging: &Location) -> io::Result<Self> {
         fs::create_dir_all(parent)?;
-        for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
-            // What cannot be cleared now does no harm to this job.
-            let _ = clear_if_abandoned(&entry);
-        }
+        clear_abandoned(parent, &|_, _| false);
         let path = path::absolute(parent)?.join(format!("{PREFIX}{job}"));
         DirBuilder::new().mode(PRIVATE).create(&path)?;
-        let mut scratch = Self { path, owner: None };
+        let is_remote = staging.as_local().is_none();
+        let mut scratch = Self { path, owner: None, is_remote, leaves_record: false.into() };
         let owner = scratch.owner.insert(File::create_new(scratch.path.join(OWNER_FILE))?);
         // Where there are no locks, the file stays empty and the folder is never taken as abandoned.
         if owner.lock().is_ok() {
-            let staging = staging.map_or(&[][..], |path| path.as_os_str().as_bytes());
-            owner.write_all(&[staging, b"\0"].concat())?;
+            let staging = staging.as_local().map_or_else(|| staging.uri(), Into::into);
+            owner.write_all(&[staging.as_bytes(), b"\0"].concat())?;
         }
         Ok(scratch)
     }
@@ -61,13 +64,19 @@ impl Scratch {
     pub fn path(&self) -> &Path {
         &self.path
     }
+
+    /// Has a later job clear the remote staged output, which this one could not.
+    pub fn leave_record(&self) {
+        self.leaves_record.set(self.is_remote);
+    }
 }
 
 impl Drop for Scratch {
     fn drop(&mut self) {
         // NFS cannot remove a folder that holds an open file.
         self.owner = None;
-        if let Err(error) = remove_tree(&self.path) {
+        let remove = if self.leaves_record.get() { remove_all_but_record } else { remove_tree };
+        if let Err(error) = remove(&self.path) {
             log::warn(format_args!("cannot remove {}: {error}", self.path.display()));
         }
     }
@@ -87,10 +96,24 @@ fn is_in_memory(path: &str) -> bool {
     rustix::fs::statfs(path).is_ok_and(|file_system| i128::from(file_system.f_type) == TMPFS_MAGIC)
 }
 
-fn clear_if_abandoned(entry: &DirEntry) -> io::Result<()> {
+/// Offers `clear` each dead job with its remote staged output, and forgets those that it clears.
+pub(crate) fn clear_remote(local_dir: Option<&Path>, clear: impl Fn(JobId, &Location) -> bool) {
+    clear_abandoned(&local_dir.map_or_else(default_parent, Path::to_owned), &clear);
+}
+
+type ClearRemote<'a> = &'a dyn Fn(JobId, &Location) -> bool;
+
+fn clear_abandoned(parent: &Path, clear_remote: ClearRemote<'_>) {
+    for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
+        // What cannot be cleared now does no harm to this job.
+        let _ = clear_if_abandoned(&entry, clear_remote);
+    }
+}
+
+fn clear_if_abandoned(entry: &DirEntry, clear_remote: ClearRemote<'_>) -> io::Result<()> {
     let name = entry.file_name();
     let job = name.to_str().and_then(|name| name.strip_prefix(PREFIX));
-    let Some(job) = job.filter(|job| job.parse::<JobId>().is_ok()) else { return Ok(()) };
+    let Some(job) = job.and_then(|job| job.parse::<JobId>().ok()) else { return Ok(()) };
     let folder = entry.metadata()?;
     if !folder.is_dir() || folder.uid() != rustix::process::geteuid().as_raw() {
         return Ok(());
@@ -101,12 +124,29 @@ fn clear_if_abandoned(entry: &DirEntry) -> io::Result<()> {
     owner.read_to_end(&mut record)?;
     // An owner that has yet to write its record has yet to take the lock.
     let Some(staging) = record.strip_suffix(b"\0") else { return Ok(()) };
-    let staging = Path::new(OsStr::from_bytes(staging));
-    if staging.file_name().is_some_and(|name| name.to_string_lossy().contains(job)) {
-        remove_tree(staging)?;
+    let is_named_for_job = |at: &Location| at.name().to_string_lossy().contains(&job.to_string());
+    if let Some(staging) = Location::parse(OsStr::from_bytes(staging)).ok().filter(is_named_for_job)
+    {
+        match staging.as_local() {
+            Some(path) => remove_tree(path)?,
+            None if clear_remote(job, &staging) => {}
+            None => return remove_all_but_record(&entry.path()),
+        }
     }
     drop(owner);
     remove_tree(&entry.path())
+}
+
+fn remove_all_but_record(folder: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() {
+            remove_tree(&entry.path())?;
+        } else if entry.file_name() != OWNER_FILE {
+            fs::remove_file(entry.path())?;
+        }
+    }
+    Ok(())
 }
 
 /// Removes a folder if it is there, even one in which a task or an archive left read-only folders.
@@ -135,10 +175,16 @@ mod tests {
         JobId { tracker: 7, number }
     }
 
+    fn create(parent: &Path, job: JobId) -> Scratch {
+        Scratch::create(Some(parent), job, &Location::parse(parent.join("staged")).unwrap())
+            .unwrap()
+    }
+
     /// Leaves a job's scratch folder as `kill -9` would.
     fn abandon(parent: &Path, job: JobId, staging: &Path) -> PathBuf {
         fs::create_dir(staging).unwrap();
-        let mut scratch = Scratch::create(Some(parent), job, Some(staging)).unwrap();
+        let staging = Location::parse(staging).unwrap();
+        let mut scratch = Scratch::create(Some(parent), job, &staging).unwrap();
         scratch.owner = None;
         let path = scratch.path.clone();
         std::mem::forget(scratch);
@@ -148,7 +194,7 @@ mod tests {
     #[test]
     fn the_folder_is_private_and_goes_with_all_it_holds() {
         let parent = tempfile::tempdir().unwrap();
-        let scratch = Scratch::create(Some(parent.path()), job(1), None).unwrap();
+        let scratch = create(parent.path(), job(1));
         assert_eq!(scratch.path().metadata().unwrap().mode() & 0o777, PRIVATE);
         let read_only = scratch.path().join("unpacked");
         fs::create_dir_all(read_only.join("inner")).unwrap();
@@ -160,12 +206,27 @@ mod tests {
     #[test]
     fn a_later_job_clears_a_dead_jobs_folders_and_spares_a_live_ones() {
         let parent = tempfile::tempdir().unwrap();
-        let live = Scratch::create(Some(parent.path()), job(1), None).unwrap();
+        let live = create(parent.path(), job(1));
         let staging = parent.path().join(format!(".out.{}", job(2)));
         let dead = abandon(parent.path(), job(2), &staging);
-        let _later = Scratch::create(Some(parent.path()), job(3), None).unwrap();
+        let _later = create(parent.path(), job(3));
         assert!(live.path().exists());
         assert!(!dead.exists() && !staging.exists());
+    }
+
+    #[test]
+    fn the_record_of_a_remote_output_waits_for_a_job_that_can_clear_it() {
+        let parent = tempfile::tempdir().unwrap();
+        let staging = Location::parse(format!("s3://bucket/.{}", job(1))).unwrap();
+        let scratch = Scratch::create(Some(parent.path()), job(1), &staging).unwrap();
+        let path = scratch.path.clone();
+        fs::create_dir(path.join("spills")).unwrap();
+        scratch.leave_record();
+        drop(scratch);
+        drop(create(parent.path(), job(2)));
+        assert_eq!(path.read_dir().unwrap().count(), 1);
+        clear_remote(Some(parent.path()), |dead, left| dead == job(1) && *left == staging);
+        assert!(!path.exists());
     }
 
     #[test]
@@ -173,7 +234,7 @@ mod tests {
         let parent = tempfile::tempdir().unwrap();
         let precious = parent.path().join("precious");
         let dead = abandon(parent.path(), job(1), &precious);
-        let _later = Scratch::create(Some(parent.path()), job(2), None).unwrap();
+        let _later = create(parent.path(), job(2));
         assert!(!dead.exists() && precious.exists());
     }
 }

@@ -2,11 +2,12 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Result};
 use howdah_format::Split;
-use howdah_fs::{FileSystems, Location};
+use howdah_fs::{FileSystems, FileWriter, Location};
 use howdah_job::{AttemptId, Phase, Progress, Settings, TaskMemory};
 use serde::{Deserialize, Serialize};
 
@@ -48,10 +49,30 @@ struct Attempt {
     split: Option<Split>,
     memory: TaskMemory,
     progress: Progress,
-    work_dir: OnceLock<PathBuf>,
-    output_dir: OnceLock<Location>,
-    /// Held while a folder is made: a mapper and its combiner may ask at the same moment.
+    work_dir: Once<PathBuf>,
+    output_dir: Once<Location>,
+    has_files: AtomicBool,
+}
+
+/// A folder that is made on first use. A mapper and its combiner may ask at the same moment.
+struct Once<T> {
+    made: OnceLock<T>,
     making: Mutex<()>,
+}
+
+impl<T> Once<T> {
+    fn new() -> Self {
+        Self { made: OnceLock::new(), making: Mutex::new(()) }
+    }
+
+    fn get_or_make(&self, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+        let _making = self.making.lock();
+        if let Some(made) = self.made.get() {
+            return Ok(made);
+        }
+        let made = make()?;
+        Ok(self.made.get_or_init(|| made))
+    }
 }
 
 impl TaskContext {
@@ -63,8 +84,17 @@ impl TaskContext {
         memory: TaskMemory,
         progress: Progress,
     ) -> Self {
-        let (work_dir, output_dir, making) = Default::default();
-        Self(Arc::new(Attempt { job, id, split, memory, progress, work_dir, output_dir, making }))
+        let (work_dir, output_dir, has_files) = (Once::new(), Once::new(), false.into());
+        Self(Arc::new(Attempt {
+            job,
+            id,
+            split,
+            memory,
+            progress,
+            work_dir,
+            output_dir,
+            has_files,
+        }))
     }
 
     /// The attempt's id.
@@ -106,18 +136,26 @@ impl TaskContext {
     /// The attempt's own local folder, with links to `-files` and `-archives`. Made on first use.
     pub fn work_dir(&self) -> Result<&Path> {
         let make = || self.0.job.localized.make_work_dir(self.0.id);
-        self.make_once(&self.0.work_dir, make).map(PathBuf::as_path)
+        self.0.work_dir.get_or_make(make).map(PathBuf::as_path)
     }
 
     /// The folder whose files join the job's output if this attempt wins. Made on first use.
+    /// If the output is in an object store, this folder is on this machine.
     pub fn output_dir(&self) -> Result<&Location> {
-        let make = || self.0.job.committer.make_attempt_dir(self.0.id);
-        self.make_once(&self.0.output_dir, make).context("cannot make the attempt's output folder")
+        let make = || self.0.job.committer.make_attempt_dir(self);
+        self.0.output_dir.get_or_make(make).context("cannot make the attempt's output folder")
     }
 
-    /// Whether the attempt has an output folder. Without one it needs no commit and no abort.
+    /// Creates a file that joins the job's output if this attempt wins, and says where it is written.
+    pub fn create_output(&self, name: &str) -> Result<(Location, Box<dyn FileWriter>)> {
+        let created = self.0.job.committer.create(self, name)?;
+        self.0.has_files.store(true, Relaxed);
+        Ok(created)
+    }
+
+    /// Whether the attempt has an output file or folder. Otherwise it needs no commit and no abort.
     pub fn needs_commit(&self) -> bool {
-        self.0.output_dir.get().is_some()
+        self.0.has_files.load(Relaxed) || self.0.output_dir.made.get().is_some()
     }
 
     pub(crate) fn job(&self) -> &JobContext {
@@ -128,24 +166,11 @@ impl TaskContext {
         self.progress().notes().phase = phase;
         self.progress().set_fraction(fraction);
     }
-
-    fn make_once<'a, T>(
-        &self,
-        cell: &'a OnceLock<T>,
-        make: impl FnOnce() -> Result<T>,
-    ) -> Result<&'a T> {
-        let _making = self.0.making.lock();
-        if let Some(made) = cell.get() {
-            return Ok(made);
-        }
-        let made = make()?;
-        Ok(cell.get_or_init(|| made))
-    }
 }
 
 impl Drop for Attempt {
     fn drop(&mut self) {
-        if let Some(work_dir) = self.work_dir.get() {
+        if let Some(work_dir) = self.work_dir.made.get() {
             // What stays behind goes with the job's folder.
             let _ = fs::remove_dir_all(work_dir);
         }

@@ -163,8 +163,7 @@ impl<'a> Part<'a> {
         };
         self.program.output_format().create(&WriteContext {
             settings: self.task.settings(),
-            file_systems: self.task.file_systems(),
-            folder: self.task.output_dir()?,
+            create_file: &|name| self.task.create_output(name),
             name: &name,
             kinds: self.kinds,
             memory: self.task.memory(),

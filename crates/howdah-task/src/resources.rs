@@ -1,5 +1,6 @@
 //! What a slot lends to its attempts for sorting.
 
+use howdah_format::SplitSource;
 use howdah_job::MemoryPool;
 use howdah_sort::{SortContext, Workspace};
 
@@ -17,8 +18,9 @@ pub struct SortResources {
 impl SortResources {
     pub(crate) fn for_attempt(&self, task: &TaskContext, buffer_cap: Option<usize>) -> SortContext {
         let shuffle = &task.settings().shuffle;
+        let memory = task.memory();
         SortContext {
-            memory: task.memory(),
+            memory: if has_remote_files(task) { memory.with_remote_files() } else { memory },
             store: self.store.clone(),
             workspace: self.workspace.clone(),
             spill_dir: task.job().localized.spill_dir(task.attempt()),
@@ -29,4 +31,13 @@ impl SortResources {
             codec: task.settings().output.map_output_codec,
         }
     }
+}
+
+fn has_remote_files(task: &TaskContext) -> bool {
+    let ranges = match task.split().map(|split| &split.source) {
+        Some(SplitSource::Files(ranges)) => ranges.as_slice(),
+        _ => &[],
+    };
+    let inputs = ranges.iter().map(|range| &range.file);
+    inputs.chain([task.job().committer.output()]).any(|file| file.as_local().is_none())
 }

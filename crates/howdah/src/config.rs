@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use howdah_format::ReadContext;
 use howdah_fs::FileSystems;
-use howdah_job::{Progress, TaskMemory};
+use howdah_job::{Progress, TaskMemory, shown_value};
 
 use crate::usage_error;
 
@@ -45,9 +45,8 @@ impl Config {
     /// A property, if it is set. Fails if it does not parse.
     pub fn get<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>> {
         let Some(text) = self.settings.properties.get(name) else { return Ok(None) };
-        let value =
-            text.parse().map_err(|why| usage_error(format!("{name} is {text:?}: {why}")))?;
-        Ok(Some(value))
+        let wrong = |why| usage_error(format!("{name} is {:?}: {why}", shown_value(name, &text)));
+        text.parse().map(Some).map_err(wrong)
     }
 
     /// The number of reducers; 0 for a map-only job.

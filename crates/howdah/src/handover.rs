@@ -34,7 +34,8 @@ impl Handover {
         for parent in successors(committer.output().parent(), Location::parent) {
             up += "/..";
             let is_folder = |status: Status| status.kind == FileKind::Folder;
-            if file_system.uploads().is_some() || file_system.status(&parent)?.is_some_and(is_folder)
+            if file_system.uploads().is_some()
+                || file_system.status(&parent)?.is_some_and(is_folder)
             {
                 break;
             }

@@ -88,8 +88,7 @@ pub(crate) fn create_side_output(task: &Task, name: &str) -> Result<OutputFile> 
     let id = task.inner.attempt().task;
     OutputFile::create(&WriteContext {
         settings: task.inner.settings(),
-        file_systems: task.inner.file_systems(),
-        folder: task.inner.output_dir()?,
+        create_file: &|name| task.inner.create_output(name),
         name: &format!("{name}-{}-{:05}", id.kind.letter(), id.index),
         kinds: Kinds::TEXT,
         memory: task.inner.memory(),

@@ -102,7 +102,9 @@ pub fn move_from_local(shell: &Shell, call: &Call<'_>) -> Result<()> {
     if split(call).0 == ["-"] {
         return put(shell, call);
     }
-    each_pair(shell, call, Way::FromLocal, |from, to| copy_and_remove(shell, copier(call), from, to))
+    each_pair(shell, call, Way::FromLocal, |from, to| {
+        copy_and_remove(shell, copier(call), from, to)
+    })
 }
 
 fn copy_and_remove(shell: &Shell, copier: Copier, from: &Item<'_>, to: &Place<'_>) -> Result<()> {

@@ -26,7 +26,8 @@ impl RunningJob {
     /// This runs on the desk's thread, and contacts no storage: the first step does that.
     pub fn recover(summary: JobSummary, submission: Submission, staging: &Staging) -> Self {
         let mut properties = submission.properties;
-        let restored = staging.secrets(summary.id).map(|secrets| properties.restore_secrets(secrets));
+        let restored =
+            staging.secrets(summary.id).map(|secrets| properties.restore_secrets(secrets));
         let settings = restored.and_then(|()| Settings::parse(properties));
         let committer = settings.and_then(|settings| steps::committer(summary.id, &settings));
         Self { summary, output: Output::new(committer), bell: watch::Sender::new(()) }

@@ -2,7 +2,7 @@
 
 use std::panic::{self, AssertUnwindSafe};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result, anyhow};
 use howdah_fs::FileSystems;
@@ -16,6 +16,8 @@ use super::staging::Staging;
 use crate::wire::Staged;
 
 const REMOVAL_TRIES: u32 = 5;
+/// A try that takes longer to fail has met a server that is down, and has made its own retries.
+const SLOW_FAILURE: Duration = Duration::from_secs(10);
 
 pub(super) fn committer(job: JobId, settings: &Settings) -> Result<Committer> {
     Committer::new(settings, &FileSystems::new(settings), job)
@@ -85,8 +87,10 @@ fn clean_up(committer: &Committer) {
 /// An attempt on a lost tracker may still be adding files to the folder that is being removed.
 fn keep_removing(remove: impl Fn() -> Result<()>) -> Result<()> {
     for _ in 1..REMOVAL_TRIES {
-        if remove().is_ok() {
-            return Ok(());
+        let begun = Instant::now();
+        let removed = remove();
+        if removed.is_ok() || begun.elapsed() > SLOW_FAILURE {
+            return removed;
         }
         thread::sleep(Duration::from_millis(100));
     }

@@ -71,7 +71,9 @@ impl Thread {
         let Some(handle) = self.handle.take_if(|handle| handle.is_finished()) else {
             return Ok(());
         };
-        handle.join().map_err(|_| anyhow!("the JobTracker crashed, which is a fault in Howdah"))??;
+        handle
+            .join()
+            .map_err(|_| anyhow!("the JobTracker crashed, which is a fault in Howdah"))??;
         bail!("the JobTracker has stopped")
     }
 }

@@ -41,7 +41,8 @@ pub(super) fn file_system_kind(path: &Path) -> Option<u32> {
 
 /// Makes the folder in the first place that is this machine's own and can be written.
 pub(super) fn create() -> Result<PathBuf> {
-    let is_local = |place: &PathBuf| file_system_kind(place).is_some_and(|it| !SHARED.contains(&it));
+    let is_local =
+        |place: &PathBuf| file_system_kind(place).is_some_and(|it| !SHARED.contains(&it));
     let mut builder = tempfile::Builder::new();
     builder.prefix(PREFIX).rand_bytes(10).permissions(Permissions::from_mode(0o700));
     let mut places = temporary_places().filter(|place| place.to_str().is_some()).filter(is_local);

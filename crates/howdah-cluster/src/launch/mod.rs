@@ -16,9 +16,9 @@ mod launcher;
 pub mod slurm;
 pub mod yarn;
 
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode, ExitStatus};
-use std::os::unix::process::ExitStatusExt;
 use std::time::Duration;
 
 use anyhow::Result;

@@ -2,156 +2,184 @@
 //!
 //! For ten minutes after a DataNode dies, the NameNode goes on choosing it for new blocks. The
 //! client library survives a death in the middle of a block, but cannot ask for a new block
-//! without that node. So each block's first bytes are sent alone, and if they fail the file is
-//! closed before them and opened again, which makes the NameNode choose anew.
+//! without that node. So after a failure the file is closed by force and opened again, which makes
+//! the NameNode choose anew, and the bytes that it lacks are sent again.
+//!
+//! The library's `hsync` is of no help here: it never returns if a DataNode has failed.
 
+use std::collections::VecDeque;
 use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
+use hdfs_native::WriteOptions;
 use hdfs_native::file::FileWriter as Stream;
-use hdfs_native::{HdfsError, WriteOptions};
 
-use super::fault::FaultKind;
+use super::fault::{Fault, FaultKind};
 use super::path;
 use super::session::Session;
 use crate::{FileWriter, Location};
 
-/// Each write is copied, and the library queues at most 200 packets of this size.
 const PACKET_BYTES: usize = 64 << 10;
-/// How often one block is begun.
-const MAX_TRIES: u32 = 12;
-/// The NameNode closes a file at a DataNode's next heartbeat, and a dead one may be asked first.
+/// The library queues up to 200 packets that no DataNode has confirmed, and holds a few more.
+const UNCONFIRMED_BYTES: u64 = 208 * PACKET_BYTES as u64;
+/// How often a file is opened again for one block. That takes a few seconds each time.
+const MAX_REOPENINGS: u32 = 10;
+/// How often a file is begun again. That is quick.
+const MAX_RESTARTS: u32 = 24;
+/// After so many restarts a file has one copy fewer until it is finished, since on a small cluster
+/// every choice of more may hold the dead node.
+const RESTARTS_TO_LOSE_A_COPY: [u32; 2] = [3, 12];
+/// The NameNode closes a file at a DataNode's next heartbeat.
 const RECOVERY_LIMIT: Duration = Duration::from_secs(45);
-/// Asking again starts the recovery again, so it must have time to end.
-const RECOVERY_REPEAT: Duration = Duration::from_secs(4);
+const FIRST_RECOVERY_PAUSE: Duration = Duration::from_millis(500);
+/// Old NameNodes start again whenever they are asked, so this is longer than a heartbeat.
+const LAST_RECOVERY_PAUSE: Duration = Duration::from_secs(4);
 
 pub(super) struct Writer {
     session: Arc<Session>,
     location: Location,
     path: String,
-    /// None after a failure, when it is not known what the file holds.
-    file: Option<Stream>,
-    len: u64,
+    /// None after a failure that could not be mended.
+    stream: Option<Stream>,
+    is_new: bool,
     block_bytes: u64,
     /// How many copies the finished file is to have.
     replication: u32,
     /// How many are being written. The NameNode makes the rest afterwards.
     copies: u32,
-    is_new: bool,
+    /// The length up to which the DataNodes surely have the file.
+    confirmed: u64,
+    /// The bytes from there on. The library shares them.
+    unconfirmed: VecDeque<Bytes>,
+    len: u64,
 }
 
 impl Writer {
     pub fn create(session: Arc<Session>, location: &Location) -> Result<Self> {
         let path = path(location)?;
-        let file = session.call(async |it| it.create(path, &session.config.new_file).await)?;
-        Self::new(session, location, file, true)
+        let stream = session.call(async |it| it.create(path, &session.config.new_file).await)?;
+        Self::new(session, location, stream, true)
     }
 
     pub fn append(session: Arc<Session>, location: &Location) -> Result<Self> {
         let path = path(location)?;
-        let file = session.call(async |client| client.append(path).await)?;
-        Self::new(session, location, file, false)
+        let stream = session.call(async |client| client.append(path).await)?;
+        Self::new(session, location, stream, false)
     }
 
-    fn new(
-        session: Arc<Session>,
-        location: &Location,
-        file: Stream,
-        is_new: bool,
-    ) -> Result<Self> {
-        let path = path(location)?.to_owned();
+    fn new(session: Arc<Session>, file: &Location, stream: Stream, is_new: bool) -> Result<Self> {
+        let path = path(file)?.to_owned();
         let status = session.ask(async |client| client.get_file_info(&path).await)?;
         let replication = status.replication.unwrap_or(1).max(1);
         Ok(Self {
             session,
-            location: location.clone(),
+            location: file.clone(),
             path,
-            file: Some(file),
-            len: status.length as u64,
+            stream: Some(stream),
+            is_new,
             block_bytes: status.blocksize.unwrap_or(u64::MAX).max(1),
             replication,
             copies: replication,
-            is_new,
+            confirmed: status.length as u64,
+            unconfirmed: VecDeque::new(),
+            len: status.length as u64,
         })
     }
 
-    fn take_file(&mut self) -> Result<Stream> {
-        self.file.take().context("an earlier write to it failed")
-    }
-
+    /// Takes bytes that lie within one block.
     fn send(&mut self, bytes: Bytes) -> Result<()> {
-        let (mut file, count) = (self.take_file()?, bytes.len() as u64);
-        if self.len.is_multiple_of(self.block_bytes) {
-            file = self.begin_block(file, &bytes)?;
-        } else {
-            self.session.wait(file.write_bytes(bytes))?;
+        let block_start = self.len - self.len % self.block_bytes;
+        let start = self.len;
+        self.len += bytes.len() as u64;
+        self.unconfirmed.push_back(bytes);
+        self.deliver(start, false)?;
+        // The library ends a block before it begins the next.
+        let confirmed = block_start.max(self.len.saturating_sub(UNCONFIRMED_BYTES));
+        while let Some(oldest) = self.unconfirmed.front().map(|bytes| bytes.len() as u64)
+            && self.confirmed + oldest <= confirmed
+        {
+            self.unconfirmed.pop_front();
+            self.confirmed += oldest;
         }
-        self.len += count;
-        self.file = Some(file);
         Ok(())
-    }
-
-    fn begin_block(&mut self, mut file: Stream, bytes: &Bytes) -> Result<Stream> {
-        let mut tries = 1..MAX_TRIES;
-        loop {
-            let Err(fault) = self.session.wait(send_and_confirm(&mut file, bytes.clone())) else {
-                return Ok(file);
-            };
-            ensure!(fault.kind == FaultKind::Transfer, fault);
-            ensure!(tries.next().is_some(), "no DataNode takes a new block: {fault}");
-            // Dropped any later, it would end the renewal of the next one's lease.
-            drop(file);
-            file = self.reopen().context(fault)?;
-        }
-    }
-
-    /// Drops the block that failed. The next has one copy fewer, since on a small cluster every
-    /// choice of more would hold the dead node.
-    fn reopen(&mut self) -> Result<Stream> {
-        self.copies = (self.copies - 1).max(1);
-        let (session, path, copies) = (&self.session, &self.path, self.copies);
-        if self.is_new && self.len == 0 {
-            let options = session.config.new_file.clone();
-            let options = WriteOptions { overwrite: true, replication: Some(copies), ..options };
-            return Ok(session.call(async |client| client.create(path, options).await)?);
-        }
-        self.close_by_force()?;
-        let status = session.ask(async |client| client.get_file_info(path).await)?;
-        ensure!(status.length as u64 == self.len, "a DataNode was lost in the middle of a block");
-        session.ask(async |client| client.set_replication(path, copies).await)?;
-        Ok(session.call(async |client| client.append(path).await)?)
     }
 
     /// The library has the DataNodes sync every block, whether or not that was asked for.
     fn close(&mut self) -> Result<()> {
-        let mut file = self.take_file()?;
-        self.session.wait(file.close())?;
+        self.deliver(self.len, true)?;
         if self.copies < self.replication {
             self.session.ask(async |it| it.set_replication(&self.path, self.replication).await)?;
         }
         Ok(())
     }
 
-    fn close_by_force(&self) -> Result<()> {
-        let start = Instant::now();
-        while !self.session.ask(async |client| client.recover_lease(&self.path).await)? {
-            ensure!(start.elapsed() < RECOVERY_LIMIT, "the NameNode cannot recover the file");
-            std::thread::sleep(RECOVERY_REPEAT);
+    /// Hands the library all from `start` on, and earlier bytes again if DataNodes lose them.
+    fn deliver(&mut self, mut start: u64, is_last: bool) -> Result<()> {
+        let mut stream = self.stream.take().context("an earlier write to it failed")?;
+        // Lowering the copies of a file that has whole blocks could leave only the dead node's.
+        let can_restart = self.is_new && self.confirmed == 0;
+        let mut failures = 0;
+        while let Err(fault) = self.try_to_deliver(&mut stream, start, is_last) {
+            ensure!(fault.kind == FaultKind::Transfer, fault);
+            failures += 1;
+            let most = if can_restart { MAX_RESTARTS } else { MAX_REOPENINGS };
+            ensure!(failures <= most, "each choice of DataNodes holds one that fails: {fault}");
+            // Dropped any later, it would end the renewal of the next one's lease.
+            drop(stream);
+            let opened = if can_restart { self.restart(failures) } else { self.reopen() };
+            (stream, start) = opened.context(fault)?;
         }
+        self.stream = Some(stream);
         Ok(())
+    }
+
+    fn try_to_deliver(&self, stream: &mut Stream, start: u64, is_last: bool) -> Result<(), Fault> {
+        for bytes in last_bytes(&self.unconfirmed, (self.len - start) as usize) {
+            self.session.wait(stream.write_bytes(bytes))?;
+        }
+        if is_last { self.session.wait(stream.close()) } else { Ok(()) }
+    }
+
+    /// Opens the file afresh and empty.
+    fn restart(&mut self, failures: u32) -> Result<(Stream, u64)> {
+        if RESTARTS_TO_LOSE_A_COPY.contains(&failures) {
+            self.copies = (self.copies - 1).max(1);
+        }
+        let options = self.session.config.new_file.clone();
+        let options = WriteOptions { overwrite: true, replication: Some(self.copies), ..options };
+        Ok((self.session.call(async |client| client.create(&self.path, options).await)?, 0))
+    }
+
+    /// Opens the file at the end of what the DataNodes have, and tells where that is.
+    fn reopen(&self) -> Result<(Stream, u64)> {
+        let (session, path) = (&self.session, &self.path);
+        let (began, mut pause) = (Instant::now(), FIRST_RECOVERY_PAUSE);
+        while !session.ask(async |client| client.recover_lease(path).await)? {
+            ensure!(began.elapsed() < RECOVERY_LIMIT, "the NameNode cannot recover the file");
+            std::thread::sleep(pause);
+            pause = LAST_RECOVERY_PAUSE.min(pause * 2);
+        }
+        let stream = session.call(async |client| client.append(path).await)?;
+        let len = session.ask(async |client| client.get_file_info(path).await)?.length as u64;
+        ensure!((self.confirmed..=self.len).contains(&len), "the file is not as it was written");
+        Ok((stream, len))
     }
 }
 
-async fn send_and_confirm(file: &mut Stream, bytes: Bytes) -> hdfs_native::Result<()> {
-    file.write_bytes(bytes).await?;
-    match file.hsync().await {
-        // An erasure-coded file cannot be synced, and its writer does without dead nodes.
-        Err(HdfsError::OperationFailed(_)) => Ok(()),
-        synced => synced,
+/// The last `count` bytes of `pieces`.
+fn last_bytes(pieces: &VecDeque<Bytes>, mut count: usize) -> impl Iterator<Item = Bytes> {
+    let mut taken = Vec::new();
+    for piece in pieces.iter().rev() {
+        if count == 0 {
+            break;
+        }
+        taken.push(piece.slice(piece.len().saturating_sub(count)..));
+        count = count.saturating_sub(piece.len());
     }
+    taken.into_iter().rev()
 }
 
 impl Write for Writer {
@@ -173,5 +201,19 @@ impl Write for Writer {
 impl FileWriter for Writer {
     fn finish(mut self: Box<Self>) -> Result<()> {
         self.close().with_context(|| format!("cannot finish {}", self.location))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sending_again_may_start_within_a_piece() {
+        let pieces = VecDeque::from(["abc", "de", "f"].map(Bytes::from));
+        for count in 0..=6 {
+            let sent: Vec<u8> = last_bytes(&pieces, count).flatten().collect();
+            assert_eq!(sent, b"abcdef"[6 - count..]);
+        }
     }
 }

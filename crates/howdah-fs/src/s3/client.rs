@@ -227,7 +227,8 @@ impl Client {
                 message = message.replace(secret, "***");
             }
         }
-        let mut detail = if code.is_empty() { String::new() } else { format!(", {code}: {message}") };
+        let mut detail =
+            if code.is_empty() { String::new() } else { format!(", {code}: {message}") };
         if let Ok(region) = reply.header("x-amz-bucket-region")
             && region != self.config.region
         {

@@ -100,12 +100,11 @@ impl Client {
         let mut token = String::new();
         loop {
             let mut request = list_request(prefix).query("list-type", "2");
-            if reach != Reach::All {
-                request = request.query("delimiter", "/");
-            }
-            if reach == Reach::First {
-                request = request.query("max-keys", "2");
-            }
+            request = match reach {
+                Reach::First => request.query("max-keys", "1"),
+                Reach::Children => request.query("delimiter", "/"),
+                Reach::All => request,
+            };
             if !token.is_empty() {
                 request = request.query("continuation-token", &token);
             }
@@ -161,7 +160,7 @@ impl Client {
             for key in keys.chain([&mut page.next_key_marker]) {
                 decode(key, page.encoding_type.as_deref())?;
             }
-            uploads.extend(page.upload.into_iter().filter(|it| it.key.starts_with(prefix)));
+            uploads.extend(page.upload);
             if !page.is_truncated {
                 return Ok(uploads);
             }

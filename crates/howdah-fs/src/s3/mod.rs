@@ -69,7 +69,9 @@ impl S3 {
         ensure!(self.root.holds(location), "{location} is not in {}", self.root);
         let key = location.path().to_str().map(|path| path.trim_start_matches('/'));
         let key = key.filter(|key| key.len() <= MAX_KEY_BYTES).map(String::from);
-        key.with_context(|| format!("{location}: an S3 key is UTF-8, {MAX_KEY_BYTES} bytes at most"))
+        key.with_context(|| {
+            format!("{location}: an S3 key is UTF-8, {MAX_KEY_BYTES} bytes at most")
+        })
     }
 
     /// What the keys in a folder start with.

@@ -150,7 +150,12 @@ impl Client {
     }
 
     /// Stores a part and returns its receipt.
-    pub async fn put_part(&self, to: UploadName<'_>, index: usize, part: Payload) -> Result<String> {
+    pub async fn put_part(
+        &self,
+        to: UploadName<'_>,
+        index: usize,
+        part: Payload,
+    ) -> Result<String> {
         let reply = self.send(to.part_request(index).payload(part)).await?;
         Ok(reply.header("etag")?.to_owned())
     }

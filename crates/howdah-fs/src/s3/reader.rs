@@ -123,7 +123,8 @@ impl Reader {
 /// The body, if it is the range that was asked for.
 fn content(reply: Reply, start: u64, len: usize) -> Result<Vec<u8>> {
     let is_whole = reply.status == StatusCode::OK && (start == 0 || len == 0);
-    let is_range = is_whole || reply.header("content-range")?.starts_with(&format!("bytes {start}-"));
+    let is_range =
+        is_whole || reply.header("content-range")?.starts_with(&format!("bytes {start}-"));
     ensure!(is_range && reply.body.len() == len, "the server sent another range than was asked");
     Ok(reply.body)
 }

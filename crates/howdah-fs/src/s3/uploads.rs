@@ -37,11 +37,12 @@ impl Uploads for S3 {
     }
 
     fn pending(&self, below: &Location) -> Result<Vec<Upload>> {
-        let prefix = self.prefix(below)?;
-        let open = self.wait(self.client.open_uploads(&prefix));
-        let open = open.with_context(about("list the uploads below", below))?;
+        let (key, prefix) = (self.key(below)?, self.prefix(below)?);
+        let open = self.wait(self.client.open_uploads(&key));
+        let mut open = open.with_context(about("list the uploads below", below))?;
+        open.retain(|open| open.key == key || open.key.starts_with(&prefix));
         let uploads = open.into_iter().map(|open| Upload {
-            file: below.join(&open.key[prefix.len()..]),
+            file: below.join(&open.key[key.len()..]),
             id: open.upload_id,
             parts: Vec::new(),
             bytes: 0,

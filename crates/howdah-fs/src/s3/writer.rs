@@ -56,7 +56,8 @@ impl Writer {
         upload.bytes += part.len;
         let (key, id) = (self.s3.key(&self.file)?, upload.id.clone());
         let client = self.s3.client.clone();
-        let sent = async move { client.put_part(UploadName { key: &key, id: &id }, index, part).await };
+        let sent =
+            async move { client.put_part(UploadName { key: &key, id: &id }, index, part).await };
         self.in_flight.push_back(self.s3.start(sent));
         self.parts_started += 1;
         Ok(())

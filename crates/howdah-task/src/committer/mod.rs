@@ -1,65 +1,78 @@
-//! Builds a job's output beside its place, and publishes it in one step.
+//! Gives a job all of its output or none, in the way that the output's file system allows.
 //!
-//! ```text
-//! .howdah-JOB-CHECKSUM/attempt_…/   an attempt writes here,
-//!                      task_…/      renames it to this when it wins,
-//!                      gathered/    and the job moves all tasks' files here
-//! OUTPUT/                           and renames that to this.
-//! ```
-//!
-//! A crash may cut any step short. What is in the hidden folder tells a repeat where to go on.
+//! A crash may cut any step short. What is in a hidden folder beside the output tells a repeat
+//! where to go on.
 
-mod gathered;
-mod publish;
+mod names;
+mod rename;
 #[cfg(test)]
-mod tests;
+mod testing;
+mod upload;
 
-use std::iter::successors;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Context, Result, bail, ensure};
-use howdah_fs::{FileKind, FileSystem, FileSystems, Location, Status};
+use anyhow::{Result, ensure};
+use howdah_fs::{FileSystems, FileWriter, Location};
 use howdah_job::{AttemptId, JobId, Settings, UsageError};
 
-use crate::SideFile;
+use self::rename::Renaming;
+use self::upload::{Drafts, Uploading};
+use crate::{SideFile, TaskContext};
 
-/// Setup makes this folder, so once it is gone the output has been published.
-const GATHERED: &str = "gathered";
-/// A mark of how many folders above the output setup had to make.
-const MADE_PARENTS: &str = "made-parents-";
-/// A mark that tasks must wait for the disk when they commit.
-const RESUMABLE: &str = "resumable";
+const SUCCESS_MARKER: &str = "_SUCCESS";
 
 /// Gives a job all of its output or none. Clones share it.
 #[derive(Clone)]
 pub struct Committer {
     file_systems: FileSystems,
+    job: JobId,
     output: Location,
     staging: Location,
     success_marker: bool,
     sync: bool,
     overwrite: bool,
+    has_reducers: bool,
     /// How many folders above the output setup had to make, if it ran in this process.
     made_parents: Arc<OnceLock<usize>>,
+    drafts: Drafts,
+}
+
+/// A way to commit. [`Committer`] says what each step promises.
+trait Strategy {
+    fn check_output(&self) -> Result<()>;
+    fn clear_after(&self, dead: JobId) -> Result<()>;
+    fn clear_stale_claim(&self) -> Result<()>;
+    fn setup_job(&self) -> Result<()>;
+    fn make_resumable(&self) -> Result<()>;
+    fn make_attempt_dir(&self, task: &TaskContext) -> Result<Location>;
+    fn create(&self, task: &TaskContext, name: &str) -> Result<(Location, Box<dyn FileWriter>)>;
+    fn commit_task(&self, attempt: AttemptId) -> Result<()>;
+    fn abort_task(&self, attempt: AttemptId) -> Result<()>;
+    fn publish_job(&self, side_files: &[SideFile]) -> Result<()>;
+    fn clean_up_job(&self) -> Result<()>;
+    fn abort_job(&self) -> Result<()>;
 }
 
 impl Committer {
     /// Works out where the job's output goes, without touching it.
     pub fn new(settings: &Settings, file_systems: &FileSystems, job: JobId) -> Result<Self> {
         let missing = || UsageError("the job has no output folder".into());
-        let output = Location::parse(settings.output.dir.as_ref().ok_or_else(missing)?)?;
-        let parent = output.parent().with_context(|| already_exists(&output))?;
-        // Two clients may make up the same id. The output's name itself may be too long to add.
-        let checksum = crc32fast::hash(output.name().as_bytes());
+        let output = file_systems.locate(settings.output.dir.as_ref().ok_or_else(missing)?)?;
+        let is_root = || UsageError(format!("the output cannot be {output}; name a folder in it"));
+        output.parent().ok_or_else(is_root)?;
         Ok(Self {
             file_systems: file_systems.clone(),
-            staging: parent.join(format!(".howdah-{job}-{checksum:08x}")),
-            output,
+            job,
+            staging: staging(&output, job),
             success_marker: settings.output.success_marker,
-            sync: settings.output.sync,
+            // A remote file system has stored what it has answered for.
+            sync: settings.output.sync && output.as_local().is_some(),
+            output,
             overwrite: settings.output.overwrite,
+            has_reducers: settings.reduces > 0,
             made_parents: Arc::default(),
+            drafts: Drafts::default(),
         })
     }
 
@@ -73,60 +86,58 @@ impl Committer {
         &self.staging
     }
 
+    /// The hidden folder of another job with the same output.
+    pub fn staging_of(&self, job: JobId) -> Location {
+        staging(&self.output, job)
+    }
+
     /// Refuses an output that exists, even an empty folder, unless it is to be overwritten.
     pub fn check_output(&self) -> Result<()> {
-        let is_free = self.file_system()?.status(&self.output)?.is_none();
-        ensure!(is_free || self.overwrite, already_exists(&self.output));
-        Ok(())
+        self.strategy()?.check_output()
+    }
+
+    /// Removes what a job with the same output left when it died. A whole output stays.
+    pub fn clear_after(&self, dead: JobId) -> Result<()> {
+        self.strategy()?.clear_after(dead)
+    }
+
+    /// Clears after a job that began to publish this output and has long been silent.
+    pub fn clear_stale_claim(&self) -> Result<()> {
+        self.strategy()?.clear_stale_claim()
     }
 
     /// Makes the staging folder, and the missing folders above the output.
     pub fn setup_job(&self) -> Result<()> {
-        let file_system = self.file_system()?;
-        let mut missing = 0;
-        for parent in self.parents() {
-            match file_system.status(&parent)? {
-                None => missing += 1,
-                Some(found) if found.kind == FileKind::Folder => break,
-                Some(_) => bail!("cannot write to {}: {parent} is not a folder", self.output),
-            }
-        }
-        let failed = || format!("cannot write to {}", self.output);
-        if missing > 0 {
-            self.made_parents.get_or_init(|| missing);
-            let mark = self.staging.join(format!("{MADE_PARENTS}{missing}"));
-            file_system.mkdirs(&mark).with_context(failed)?;
-        }
-        file_system.mkdirs(&self.staging.join(GATHERED)).with_context(failed)
+        self.strategy()?.setup_job()
     }
 
     /// Follows setup, for a job that goes on after its machines lose power. Each task's commit then
     /// waits for the disk, or a task could be remembered as done when its files are gone.
     pub fn make_resumable(&self) -> Result<()> {
-        let file_system = self.file_system()?;
-        if self.sync {
-            file_system.mkdirs(&self.staging.join(RESUMABLE))?;
-            file_system.sync(&self.staging)?;
-            self.sync_parents(file_system);
-        }
-        Ok(())
+        self.strategy()?.make_resumable()
     }
 
-    pub(crate) fn make_attempt_dir(&self, attempt: AttemptId) -> Result<Location> {
-        let folder = self.attempt_dir(attempt);
-        // Making its parents too would let a late attempt bring back an aborted job's staging.
-        self.file_system()?.mkdir(&folder)?;
-        Ok(folder)
+    pub(crate) fn make_attempt_dir(&self, task: &TaskContext) -> Result<Location> {
+        self.strategy()?.make_attempt_dir(task)
+    }
+
+    /// Creates a file that joins the output if the attempt wins, and says where it is written.
+    pub(crate) fn create(
+        &self,
+        task: &TaskContext,
+        name: &str,
+    ) -> Result<(Location, Box<dyn FileWriter>)> {
+        self.strategy()?.create(task, name)
     }
 
     /// Makes an attempt's files its task's. If an earlier attempt did that, its files stand.
     pub fn commit_task(&self, attempt: AttemptId) -> Result<()> {
-        self.commit_task_on(self.file_system()?, attempt)
+        self.strategy()?.commit_task(attempt)
     }
 
-    /// Removes an attempt's files.
+    /// Removes an attempt's files, as far as that is safe now. The rest go when the job ends.
     pub fn abort_task(&self, attempt: AttemptId) -> Result<()> {
-        self.file_system()?.remove(&self.attempt_dir(attempt))
+        self.strategy()?.abort_task(attempt)
     }
 
     /// Publishes the committed tasks' files and the published `side_files` as the output folder.
@@ -141,97 +152,60 @@ impl Committer {
     /// The first half of [`commit_job`](Self::commit_job). It can be repeated after a crash, until
     /// the second half has removed the evidence; so note its success between the two.
     pub fn publish_job(&self, side_files: &[SideFile]) -> Result<()> {
-        self.publish_on(self.file_system()?, side_files)
+        self.strategy()?.publish_job(side_files)
     }
 
-    /// The second half of [`commit_job`](Self::commit_job): removes the staging folder, and with
-    /// it the output that was replaced. It can be repeated.
+    /// The second half of [`commit_job`](Self::commit_job): removes the staging folder, the losing
+    /// attempts' files and the output that was replaced. It can be repeated.
     pub fn clean_up_job(&self) -> Result<()> {
-        self.clean_up_on(self.file_system()?)
+        self.strategy()?.clean_up_job()
     }
 
     /// Removes all that the job has written, and the folders that setup made. It can be repeated.
     pub fn abort_job(&self) -> Result<()> {
-        self.abort_on(self.file_system()?)
+        self.strategy()?.abort_job()
     }
 
-    fn commit_task_on(&self, file_system: &dyn FileSystem, attempt: AttemptId) -> Result<()> {
-        let attempt_dir = self.attempt_dir(attempt);
-        let task_dir = self.staging.join(attempt.task.to_string());
-        let must_last = self.sync && file_system.status(&self.staging.join(RESUMABLE))?.is_some();
-        if must_last && let Some(folder) = file_system.status(&attempt_dir)? {
-            sync_tree(file_system, &folder)?;
+    /// Chosen for each step, since asking connects, and a server that is down may come back.
+    fn strategy(&self) -> Result<Box<dyn Strategy + '_>> {
+        let file_system = self.file_systems.get(&self.output)?;
+        Ok(match file_system.uploads() {
+            Some(uploads) => Box::new(Uploading { job: self, file_system, uploads }),
+            None => Box::new(Renaming { job: self, file_system }),
+        })
+    }
+
+    /// The committer of another job with the same output.
+    fn of(&self, job: JobId) -> Self {
+        let (made_parents, drafts) = Default::default();
+        Self { job, staging: self.staging_of(job), made_parents, drafts, ..self.clone() }
+    }
+
+    /// The names and contents of the files that no task writes, with the marker last.
+    fn own_files<'a>(&self, side_files: &'a [SideFile]) -> Result<Vec<(&'a str, &'a [u8])>> {
+        let mut files = Vec::new();
+        for SideFile { name, bytes, .. } in side_files.iter().filter(|file| file.published) {
+            let is_plain = self.output.join(name).name() == &**name;
+            ensure!(is_plain, "a published side file cannot be called {name:?}");
+            files.push((&**name, &**bytes));
         }
-        match file_system.publish(&attempt_dir, &task_dir) {
-            Err(_) if file_system.status(&task_dir)?.is_some() => file_system.remove(&attempt_dir),
-            moved => moved,
-        }?;
-        if must_last { file_system.sync(&self.staging) } else { Ok(()) }
+        files.extend(self.success_marker.then_some((SUCCESS_MARKER, &[][..])));
+        Ok(files)
     }
 
-    fn clean_up_on(&self, file_system: &dyn FileSystem) -> Result<()> {
-        // A replaced output must not outlast the mark which tells it from the new one.
-        file_system.remove(&self.staging.join(GATHERED))?;
-        file_system.remove(&self.staging)
+    fn already_exists(&self) -> String {
+        let uri = self.output.uri();
+        let uri = uri.display();
+        format!("Output directory {uri} already exists; name another, or add --overwrite")
     }
 
-    fn abort_on(&self, file_system: &dyn FileSystem) -> Result<()> {
-        let made_parents = self.made_parents(file_system);
-        file_system.remove(&self.staging)?;
-        for parent in self.parents().take(made_parents) {
-            // A folder that someone else has come to use stays.
-            let _ = file_system.remove_empty(&parent);
-        }
-        Ok(())
-    }
-
-    /// The folders above the output, the deepest first.
-    fn parents(&self) -> impl Iterator<Item = Location> {
-        successors(self.output.parent(), Location::parent)
-    }
-
-    /// A folder that can be written but not read cannot be synced, and that may not fail a job.
-    fn sync_parents(&self, file_system: &dyn FileSystem) {
-        for parent in self.parents().take(self.made_parents(file_system) + 1) {
-            let _ = file_system.sync(&parent);
-        }
-    }
-
-    fn made_parents(&self, file_system: &dyn FileSystem) -> usize {
-        let marked = || Some(self.read_mark(file_system, MADE_PARENTS).ok()?? as usize);
-        self.made_parents.get().copied().or_else(marked).unwrap_or(0)
-    }
-
-    /// The number in a mark. A mark is an empty folder, since one call makes that whole.
-    fn read_mark(&self, file_system: &dyn FileSystem, prefix: &str) -> Result<Option<u64>> {
-        let number = |entry: &Location| entry.name().to_str()?.strip_prefix(prefix)?.parse().ok();
-        let marks = file_system.list(&self.staging, &|entry| number(entry).is_some())?;
-        Ok(marks.first().and_then(|mark| number(&mark.location)))
-    }
-
-    fn attempt_dir(&self, attempt: AttemptId) -> Location {
-        self.staging.join(attempt.to_string())
-    }
-
-    fn file_system(&self) -> Result<&dyn FileSystem> {
-        self.file_systems.get(&self.output)
+    fn files_are_gone(&self) -> String {
+        format!("cannot publish {}: its files are gone", self.output)
     }
 }
 
-fn sync_tree(file_system: &dyn FileSystem, top: &Status) -> Result<()> {
-    match top.kind {
-        _ if top.is_link => return Ok(()),
-        FileKind::Other(_) => return Ok(()),
-        FileKind::File => {}
-        FileKind::Folder => {
-            let entries = file_system.list(&top.location, &|_| true)?;
-            entries.iter().try_for_each(|entry| sync_tree(file_system, entry))?;
-        }
-    }
-    file_system.sync(&top.location)
-}
-
-fn already_exists(output: &Location) -> String {
-    let uri = output.uri();
-    format!("Output directory {} already exists; name another, or add --overwrite", uri.display())
+fn staging(output: &Location, job: JobId) -> Location {
+    // Two clients may make up the same id. The output's name itself may be too long to add.
+    let checksum = crc32fast::hash(output.name().as_bytes());
+    output.join(format!("../.howdah-{job}-{checksum:08x}"))
 }

@@ -92,7 +92,9 @@ impl Slurm {
             UsageError("--hadoop and --streaming-jar are for YARN".into())
         );
         if let Some((name, _)) = request.properties.first() {
-            bail!(UsageError(format!("{name} is not the JobTracker's; give it to the job, after --")));
+            bail!(UsageError(format!(
+                "{name} is not the JobTracker's; give it to the job, after --"
+            )));
         }
         let (Ok(job), Some(nodes)) = (env::var("SLURM_JOB_ID"), number("SLURM_JOB_NUM_NODES"))
         else {

@@ -60,7 +60,9 @@ impl Application {
         let cause = self.transcript.complaints.iter().map(|line| format!("\n  {line}"));
         let cause: String = cause.collect();
         match &self.transcript.application {
-            None => bail!("the application was not submitted (hadoop: {}){cause}", self.client.wait()?),
+            None => {
+                bail!("the application was not submitted (hadoop: {}){cause}", self.client.wait()?)
+            }
             Some(id) => bail!(
                 "{id} has ended; `yarn logs -applicationId {id}` shows its trackers' logs{cause}"
             ),

@@ -154,7 +154,12 @@ mod tests {
         let (slots, memory_bytes) = (Some(slots), memory_mib.map(|mib| mib << 20));
         Request {
             workers: Some(3),
-            resources: ResourceSettings { slots, memory_bytes, store_fraction: None, local_dir: None },
+            resources: ResourceSettings {
+                slots,
+                memory_bytes,
+                store_fraction: None,
+                local_dir: None,
+            },
             queue: None,
             hadoop: None,
             streaming_jar: None,

@@ -107,7 +107,10 @@ mod tests {
                 fs::write(root.path().join(file), "").unwrap();
             }
             let found = find_jar(&root.path().join("bin/hadoop")).unwrap();
-            assert_eq!(found.canonicalize().unwrap(), root.path().join(jar).canonicalize().unwrap());
+            assert_eq!(
+                found.canonicalize().unwrap(),
+                root.path().join(jar).canonicalize().unwrap()
+            );
         }
     }
 }

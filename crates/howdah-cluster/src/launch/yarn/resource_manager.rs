@@ -41,7 +41,8 @@ fn addresses(site: &Properties) -> Vec<String> {
         None => vec![String::new()],
     };
     let address = |suffix: String| {
-        let address = get(&format!("address{suffix}")).or_else(|| get(&format!("hostname{suffix}")));
+        let address =
+            get(&format!("address{suffix}")).or_else(|| get(&format!("hostname{suffix}")));
         let address = address.unwrap_or_else(|| DEFAULT_HOST.to_owned());
         if address.contains(':') { address } else { format!("{address}:{DEFAULT_PORT}") }
     };

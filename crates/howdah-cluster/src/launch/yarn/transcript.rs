@@ -98,6 +98,10 @@ Container is running beyond the 'PHYSICAL' memory limit.
 
     #[test]
     fn only_a_jobs_own_folder_counts_as_staging() {
-        assert!(!["/", "/tmp/.staging", "/a/.staging/job_", "/.staging/job_1/.."].into_iter().any(is_staging));
+        assert!(
+            !["/", "/tmp/.staging", "/a/.staging/job_", "/.staging/job_1/.."]
+                .into_iter()
+                .any(is_staging)
+        );
     }
 }

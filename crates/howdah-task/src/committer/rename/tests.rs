@@ -1,55 +1,13 @@
 //! Cuts each step short at every call to the file system, and repeats it as a new process would.
 
-use std::collections::BTreeMap;
 use std::fs;
-use std::ops::Range;
-use std::path::Path;
-use std::sync::atomic::{AtomicI32, Ordering};
 
-use howdah_fs::{Attributes, Change, FileReader, FileWriter};
-use howdah_job::{Properties, property};
+use howdah_fs::FileSystems;
+use howdah_job::{Properties, Settings, property};
 use tempfile::TempDir;
 
 use super::*;
-
-/// The real file system, until the calls run out.
-struct Mortal<'a> {
-    real: &'a dyn FileSystem,
-    calls_left: AtomicI32,
-}
-
-macro_rules! mortal {
-    ($(fn $name:ident($($arg:ident: $type:ty),*) -> $result:ty;)*) => {
-        impl FileSystem for Mortal<'_> {
-            $(fn $name(&self, $($arg: $type),*) -> Result<$result> {
-                ensure!(self.calls_left.fetch_sub(1, Ordering::Relaxed) > 0, "crashed");
-                self.real.$name($($arg),*)
-            })*
-        }
-    };
-}
-
-mortal! {
-    fn status(at: &Location) -> Option<Status>;
-    fn list(at: &Location, keep: &dyn Fn(&Location) -> bool) -> Vec<Status>;
-    fn open(at: &Location, start: u64) -> Box<dyn FileReader>;
-    fn create(at: &Location, sync: bool) -> Box<dyn FileWriter>;
-    fn append(at: &Location) -> Box<dyn FileWriter>;
-    fn resolve(at: &Location) -> Location;
-    fn attributes(at: &Location) -> Attributes;
-    fn change(at: &Location, change: Change<'_>) -> ();
-    fn mkdirs(at: &Location) -> ();
-    fn mkdir(at: &Location) -> ();
-    fn remove_empty(at: &Location) -> ();
-    fn rename(from: &Location, to: &Location) -> ();
-    fn remove(at: &Location) -> ();
-    fn hosts(file: &Status, range: Range<u64>) -> Vec<String>;
-    fn sync(at: &Location) -> ();
-    fn publish(from: &Location, to: &Location) -> ();
-    fn replace(from: &Location, to: &Location) -> ();
-}
-
-type Tree = BTreeMap<String, String>;
+use crate::committer::testing::{Mortal, read_tree, side_files, write};
 
 const OLD: &[(&str, &str)] = &[("part-0", "old"), ("stale", "old")];
 const NEW: &[(&str, &str)] = &[
@@ -95,15 +53,18 @@ impl Job {
     }
 
     /// Says whether the crash came before `step` was through.
-    fn crash(&self, calls: i32, step: impl Fn(&Committer, &dyn FileSystem) -> Result<()>) -> bool {
+    fn crash(&self, calls: i32, step: impl Fn(&Renaming<'_>) -> Result<()>) -> bool {
         let committer = self.committer();
-        let mortal = Mortal { real: committer.file_system().unwrap(), calls_left: calls.into() };
-        let _ = step(&committer, &mortal);
+        let mortal = Mortal {
+            real: committer.file_systems.get(&committer.output).unwrap(),
+            calls_left: calls.into(),
+        };
+        let _ = step(&Renaming { job: &committer, file_system: &mortal });
         mortal.calls_left.into_inner() < 0
     }
 
     fn crash_publishing(&self, calls: i32) -> bool {
-        self.crash(calls, |committer, mortal| committer.publish_on(mortal, &side_files()))
+        self.crash(calls, |mortal| mortal.publish_job(&side_files()))
     }
 
     fn holds(&self, files: &[(&str, &str)]) -> bool {
@@ -114,27 +75,6 @@ impl Job {
     fn is_tidy(&self) -> bool {
         !self.committer().staging.path().exists()
     }
-}
-
-fn side_files() -> [SideFile; 1] {
-    [SideFile { name: "_list".into(), bytes: b"cuts"[..].into(), published: true }]
-}
-
-fn write(file: &Location, text: &str) {
-    fs::create_dir_all(file.path().parent().unwrap()).unwrap();
-    fs::write(file.path(), text).unwrap();
-}
-
-fn read_tree(folder: &Path, prefix: &str) -> Tree {
-    let mut tree = Tree::new();
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        let name = format!("{prefix}{}", entry.file_name().display());
-        match fs::read_to_string(entry.path()) {
-            Ok(text) => tree.extend([(name, text)]),
-            Err(_) => tree.extend(read_tree(&entry.path(), &format!("{name}/"))),
-        }
-    }
-    tree
 }
 
 #[test]
@@ -161,7 +101,7 @@ fn a_crash_while_cleaning_up_never_brings_the_old_output_back() {
     for calls in 0..=2 {
         let job = Job::new(true, OLD);
         job.committer().publish_job(&side_files()).unwrap();
-        assert_eq!(job.crash(calls, Committer::clean_up_on), calls < 2);
+        assert_eq!(job.crash(calls, |mortal| mortal.clean_up_job()), calls < 2);
         assert_eq!(job.committer().publish_job(&side_files()).is_ok(), calls < 2);
         job.committer().clean_up_job().unwrap();
         assert!(job.holds(NEW) && job.is_tidy());
@@ -216,10 +156,10 @@ fn a_task_of_a_resumable_job_is_not_done_until_it_is_synced() {
             if is_resumable {
                 job.committer().make_resumable().unwrap();
             }
-            write(&job.committer().attempt_dir(attempt).join("extra/2"), "2");
-            !job.crash(calls, |committer, mortal| {
-                let result = committer.commit_task_on(mortal, attempt);
-                let is_there = committer.staging.join(attempt.task.to_string()).path().exists();
+            write(&job.committer().staging.join(format!("{attempt}/extra/2")), "2");
+            !job.crash(calls, |mortal| {
+                let result = mortal.commit_task(attempt);
+                let is_there = mortal.job.staging.join(attempt.task.to_string()).path().exists();
                 assert!(is_there || result.is_err());
                 result
             })
@@ -233,7 +173,7 @@ fn a_task_of_a_resumable_job_is_not_done_until_it_is_synced() {
 fn a_new_process_finishes_an_abort() {
     for calls in 0..=2 {
         let job = Job::new(true, OLD);
-        job.crash(calls, Committer::abort_on);
+        job.crash(calls, |mortal| mortal.abort_job());
         job.committer().abort_job().unwrap();
         assert!(job.holds(OLD) && job.is_tidy());
     }
