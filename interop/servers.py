@@ -67,7 +67,9 @@ class Hdfs(Server):
         address = self.env["HDFS_WEB"].split(",")[0]
         query = urllib.parse.urlencode({"op": op, "user.name": getpass.getuser(), **parameters})
         path = urllib.parse.quote(path.removeprefix("hdfs://grove"))
-        request = urllib.request.Request(f"http://{address}/webhdfs/v1{path}?{query}", method=method)
+        request = urllib.request.Request(
+            f"http://{address}/webhdfs/v1{path}?{query}", method=method
+        )
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with direct.open(request, timeout=PATIENCE) as reply:
             return json.loads(reply.read() or "{}")

@@ -111,7 +111,7 @@ def test_a_cluster_borrows_the_clients_keys_and_keeps_none(
     s3: S3, s3_folder: str, processes: Processes, hadoop_home: Path
 ) -> None:
     with pytest.MonkeyPatch.context() as daemons:
-        # Keys that the server refuses. With none at all, a fault here would look for some elsewhere.
+        # Keys that the server refuses. With none, a fault here would look for some elsewhere.
         daemons.setenv("AWS_ACCESS_KEY_ID", "unknown")
         daemons.setenv("AWS_SECRET_ACCESS_KEY", "unknown")
         processes.cluster()

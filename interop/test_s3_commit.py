@@ -34,6 +34,7 @@ def job(output: str, script: str, *options: str, name: str = "job") -> list[str]
     words = [str(HOWDAH), "streaming", "-input", Path("one").resolve().as_uri(), "-output", output]
     words += ["-mapper", f"sh {name}.sh {name}", "-cmdenv", f"HERE={Path.cwd()}"]
     words += [] if "-numReduceTasks" in options else ["-numReduceTasks", "0"]
+    words += ["-D", "mapreduce.job.maps=1"]
     return [*words, "-D", f"fs.s3a.multipart.size={PART_BYTES}", *options]
 
 

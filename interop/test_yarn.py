@@ -1,4 +1,4 @@
-"""`howdah launch yarn` on a real ResourceManager and NodeManager. Each application takes a while."""
+"""`howdah launch yarn` on a real ResourceManager and NodeManager. Each application is slow."""
 
 import json
 import re

@@ -172,7 +172,7 @@ fn attempt(job: Uploading<'_>, task: u32, number: u32, name: &str) -> Result<()>
 
 /// Calls `check` with 0, 1, 2 and so on, until it says that the calls were enough.
 fn at_every_call(check: impl Fn(i32) -> bool) {
-    assert!((0..).find(|&calls| check(calls)).unwrap() > 3);
+    assert!((0..1000).find(|&calls| check(calls)).unwrap() > 3);
 }
 
 #[test]
@@ -269,11 +269,14 @@ fn one_of_two_jobs_wins_wherever_the_first_pauses_and_for_however_long() {
 
 #[test]
 fn a_dead_jobs_claim_blocks_the_same_command_only_for_a_while() {
-    at_every_call(|calls| {
+    let crashed_after = |calls| {
         let bucket = Bucket::new(false).with_job(1);
-        (0..).find(|&calls| {
-            bucket.run_for(calls, 1, PUBLISH).is_some() || !bucket.output().is_empty()
-        });
+        bucket.run_for(calls, 1, PUBLISH);
+        bucket
+    };
+    let first_part = (0..1000).find(|&calls| !crashed_after(calls).output().is_empty()).unwrap();
+    at_every_call(|calls| {
+        let bucket = crashed_after(first_part);
         let check: Step = &|job| job.clear_stale_claim().and_then(|()| job.check_output());
         let error = bucket.run(2, check).unwrap_err();
         assert!(error.to_string().starts_with("job_1_0001 is publishing"), "{error}");
