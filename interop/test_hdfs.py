@@ -161,6 +161,8 @@ def test_a_write_goes_on_without_a_datanode(hdfs: Hdfs, hdfs_folder: str) -> Non
     with hdfs.datanode_stopped(HOSTS[1]):
         put(f"{hdfs_folder}/part-0", data, "dfs.blocksize=4096", "dfs.replication=1")
         assert output_of(hdfs_folder) == data
+    assert names(hdfs, hdfs_folder) == ["part-0"]
+    assert len(block_hosts(hdfs, f"{hdfs_folder}/part-0")) == -(-len(data) // 4096)
 
 
 def test_a_lost_block_fails_the_job(hdfs: Hdfs, hdfs_folder: str) -> None:

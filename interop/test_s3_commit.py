@@ -123,7 +123,7 @@ def test_the_server_restarts_in_mid_upload(own_s3: S3, processes: Processes) -> 
 def test_a_failed_job_leaves_nothing_but_anothers_upload(s3: S3, s3_folder: str) -> None:
     key = s3.key(f"{s3_folder}/out/part-00000")
     theirs = s3.client.create_multipart_upload(Bucket=s3.bucket, Key=key)["UploadId"]
-    assert "status 3" in failure(job(f"{s3_folder}/out", "cat; exit 3"))
+    assert "status: 3" in failure(job(f"{s3_folder}/out", "cat; exit 3"))
     assert s3.open_uploads(s3_folder) == [key]
     s3.client.abort_multipart_upload(Bucket=s3.bucket, Key=key, UploadId=theirs)
     assert_only(s3, s3_folder, {})
@@ -187,6 +187,18 @@ def test_side_files_are_published_and_may_not_clash(s3: S3, s3_folder: str) -> N
     unmarked = ["-D", "mapreduce.fileoutputcommitter.marksuccessfuljobs=false"]
     run(*job(f"{s3_folder}/out", put, "-lazyOutput", *unmarked))
     assert_only(s3, s3_folder, {"d/f": Path("one").read_bytes()})
+
+
+def test_skipping_and_resuming_work_on_remote_output(s3_folder: str, hdfs_folder: str) -> None:
+    for folder in [s3_folder, hdfs_folder]:
+        run(*job(f"{folder}/out", "awk '/b/ { exit 1 } 1'", "--skip-bad-records", "1"))
+        assert run(HOWDAH, "fs", "-cat", f"{folder}/out/part-*") == "a\t1\nc\t3\n"
+        assert run(HOWDAH, "fs", "-cat", f"{folder}/out/_logs/skip/*") == "b\t2\n"
+
+        reduced = job(f"{folder}/resumed", "cat", "-numReduceTasks", "1", "-reducer")
+        failure([*reduced, "false"])
+        assert "Resumed map tasks=1" in run(*reduced, "cat", "--resume")
+        assert run(HOWDAH, "fs", "-cat", f"{folder}/resumed/part-*") == Path("one").read_text()
 
 
 def test_the_sampling_run_leaves_no_file(s3: S3, s3_folder: str) -> None:

@@ -7,7 +7,7 @@ use howdah_job::UsageError;
 
 use crate::{asks_for_help, examples, print, streaming};
 
-const HELP: &str = "\
+pub const HELP: &str = "\
 Usage: howdah jar hadoop-streaming*.jar OPTIONS            the same as `howdah streaming`
        howdah jar hadoop-mapreduce-examples*.jar NAME ...  the same as `howdah examples`
 
@@ -24,6 +24,8 @@ pub fn run(args: &[String]) -> Result<ExitCode> {
     let name = jar.rsplit('/').next().unwrap_or(jar);
     let stands_for =
         |part| name.starts_with("hadoop") && name.contains(part) && name.ends_with(".jar");
+    // Programs that use this spelling parse the log, and mrjob does so through a terminal.
+    howdah_runtime::job_log::keep_to_lines();
     if asks_for_help(jar) {
         print(HELP)
     } else if stands_for("streaming") {

@@ -3,24 +3,34 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use howdah_cluster::jobtracker::{self, Options};
-use howdah_job::{UsageError, nearest};
-use howdah_runtime::{GenericOptions, log};
+use howdah_job::UsageError;
+use howdah_runtime::log;
 use howdah_scheduler::{Fair, Fifo};
+
+use crate::arguments::Grammar;
 
 const EXPIRY: &str = "mapreduce.jobtracker.expire.trackers.interval";
 const OLD_EXPIRY: &str = "mapred.tasktracker.expiry.interval";
 const SCHEDULER: &str = "howdah.scheduler";
 const LOOPBACK: &str = "127.0.0.1";
 
-const HELP: &str = "\
+const GRAMMAR: Grammar = Grammar {
+    command: "jobtracker",
+    options: &["state", "listen", "advertise", "D"],
+    switches: &[],
+};
+
+pub const HELP: &str = "\
 Start a cluster's JobTracker.
 
 Usage: howdah jobtracker --state DIR [--listen ADDR] [--advertise HOST] [-D NAME=VALUE]...
+Example: howdah jobtracker --state /srv/howdah --listen 0.0.0.0:8021
 
 Once it is ready it writes DIR/cluster.json, which trackers and jobs take as --cluster FILE.
 Whoever can read that file can run any program as the trackers' user.
+Its log gives a link that opens its web pages, where jobs can be seen and killed.
 Started again with the same options, however it was stopped, it goes on with its jobs.
 
 Options:
@@ -53,37 +63,20 @@ pub fn defaults() -> Options {
         advertise: None,
         tracker_expiry: Duration::from_secs(30),
         policy: Box::new(Fair),
+        prints_link: false,
     }
 }
 
 fn parse(args: &[String]) -> Result<Options> {
-    let mut options = defaults();
-    let mut args = args.iter().map(String::as_str);
-    while let Some(arg) = args.next() {
-        let (name, joined) = GenericOptions::split_option(arg).unwrap_or_default();
-        let mut value = || {
-            let value = joined.or_else(|| args.next()).filter(|value| !value.is_empty());
-            value.ok_or_else(|| UsageError(format!("{arg} needs a value")))
-        };
-        match name {
-            "state" => options.state = value()?.into(),
-            "listen" => (options.host, options.port) = split_address(value()?)?,
-            "advertise" => options.advertise = Some(value()?.to_owned()),
-            "D" => define(&mut options, value()?)?,
-            _ if name.starts_with('D') => define(&mut options, &arg.trim_start_matches('-')[1..])?,
-            _ => {
-                let advice = match nearest(name, ["state", "listen", "advertise"]) {
-                    Some(name) => format!("did you mean --{name}?"),
-                    None => "`howdah jobtracker --help` lists them".to_owned(),
-                };
-                bail!(UsageError(format!("{arg:?} is not an option; {advice}")));
-            }
-        }
+    let given = GRAMMAR.read_options(args)?;
+    let missing = || UsageError("give --state DIR, the folder for the JobTracker's journal".into());
+    let mut options =
+        Options { advertise: given.get("advertise"), prints_link: true, ..defaults() };
+    if let Some(address) = given.get("listen") {
+        (options.host, options.port) = split_address(address)?;
     }
-    if options.state.as_os_str().is_empty() {
-        bail!(UsageError("give --state DIR, the folder for the JobTracker's journal".into()));
-    }
-    Ok(options)
+    given.all("D").try_for_each(|assignment| define(&mut options, assignment))?;
+    Ok(Options { state: given.get("state").ok_or_else(missing)?, ..options })
 }
 
 /// Port 0 is no port: both ask for a free one.

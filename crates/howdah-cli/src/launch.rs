@@ -9,12 +9,12 @@ use howdah_cluster::launch::slurm::{Slurm, node};
 use howdah_cluster::launch::yarn::{self, Yarn};
 use howdah_cluster::launch::{self, Manager, Options, Request};
 use howdah_cluster::tasktracker::launched;
-use howdah_job::{UsageError, nearest};
-use howdah_runtime::GenericOptions;
+use howdah_job::UsageError;
 
+use crate::arguments::Grammar;
 use crate::{asks_for_help, jobtracker, print, tasktracker};
 
-const HELP: &str = "\
+pub const HELP: &str = "\
 Usage: howdah launch slurm|yarn [OPTIONS] [-- COMMAND...]
 
 Starts a cluster on machines from Slurm or YARN, runs COMMAND on it, and removes the cluster.
@@ -47,17 +47,22 @@ Options:
 Under Slurm, scratch space is taken from SLURM_TMPDIR, or else TMPDIR. YARN needs HADOOP_CONF_DIR.
 ";
 
-const OPTIONS: [&str; 9] = [
-    "slots",
-    "memory",
-    "workers",
-    "queue",
-    "hadoop",
-    "streaming-jar",
-    "join-timeout",
-    "listen",
-    "advertise",
-];
+const GRAMMAR: Grammar = Grammar {
+    command: "launch",
+    options: &[
+        "slots",
+        "memory",
+        "workers",
+        "queue",
+        "hadoop",
+        "streaming-jar",
+        "join-timeout",
+        "listen",
+        "advertise",
+        "D",
+    ],
+    switches: &[],
+};
 /// The commands that can run a job.
 const OWN_COMMANDS: [&str; 5] = ["streaming", "examples", "jar", "job", "fs"];
 const JOIN_SECONDS: u64 = 120;
@@ -129,41 +134,24 @@ fn to_command(words: &[String]) -> Result<Command> {
 }
 
 fn parse(args: &[String]) -> Result<Words> {
-    let (mut values, mut properties) = ([const { None }; OPTIONS.len()], Vec::new());
-    let mut args = args.iter().map(String::as_str);
-    while let Some(arg) = args.next() {
-        let Some((name, joined)) = GenericOptions::split_option(arg) else {
-            bail!(UsageError(format!("{arg:?} is not an option; put -- before the command")));
-        };
-        let mut value = || {
-            let value = joined.or_else(|| args.next()).filter(|value| !value.is_empty());
-            value.ok_or_else(|| UsageError(format!("{arg} needs a value")))
-        };
-        match OPTIONS.iter().position(|&option| option == name) {
-            Some(at) => values[at] = Some(value()?.to_owned()),
-            None if name == "D" => properties.push(assignment(value()?)?),
-            None if name.starts_with('D') => {
-                properties.push(assignment(&arg.trim_start_matches('-')[1..])?);
-            }
-            None => {
-                let advice = match nearest(name, OPTIONS) {
-                    Some(name) => format!("did you mean --{name}?"),
-                    None => "`howdah launch --help` lists them".to_owned(),
-                };
-                bail!(UsageError(format!("{arg:?} is not an option; {advice}")));
-            }
+    let given = GRAMMAR.read(args)?;
+    match given.words.first() {
+        Some(word) if word.starts_with('-') => bail!(GRAMMAR.unknown(word)),
+        Some(word) => {
+            bail!(UsageError(format!("{word:?} is not an option; put -- before the command")))
         }
+        None => {}
     }
-    let [slots, memory, workers, queue, hadoop, streaming_jar, seconds, listen, advertise] = values;
     let request = Request {
-        workers: count("workers", workers)?.map(|workers| workers as usize),
-        resources: tasktracker::resources(slots, memory)?,
-        queue,
-        hadoop: hadoop.map(Into::into),
-        streaming_jar: streaming_jar.map(Into::into),
-        properties,
+        workers: count("workers", given.get("workers"))?.map(|workers| workers as usize),
+        resources: tasktracker::resources(&given)?,
+        queue: given.get("queue"),
+        hadoop: given.get("hadoop"),
+        streaming_jar: given.get("streaming-jar"),
+        properties: given.all("D").map(assignment).collect::<Result<_, _>>()?,
     };
-    let seconds = count("join-timeout", seconds)?.map_or(JOIN_SECONDS, u64::from);
+    let seconds = count("join-timeout", given.get("join-timeout"))?.map_or(JOIN_SECONDS, u64::from);
+    let (listen, advertise) = (given.get("listen"), given.get("advertise"));
     Ok(Words { request, join_timeout: Duration::from_secs(seconds), listen, advertise })
 }
 

@@ -1,18 +1,16 @@
 //! `howdah tasktracker`: lends this machine to a cluster.
 
-use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use howdah_cluster::{child, tasktracker};
-use howdah_job::{Properties, ResourceSettings, Settings, UsageError, nearest, property};
-use howdah_runtime::GenericOptions;
-use howdah_task::StreamingProgram;
+use howdah_job::{Properties, ResourceSettings, Settings, UsageError, property};
+use howdah_runtime::replay::Replay;
 
+use crate::arguments::{Arguments, Grammar};
 use crate::{asks_for_help, print};
 
-const HELP: &str = "\
+pub const HELP: &str = "\
 Usage: howdah tasktracker --cluster FILE --work DIR [OPTIONS]
 
 Example: howdah tasktracker --cluster state/cluster.json --work /scratch/howdah
@@ -34,7 +32,11 @@ On SIGTERM or SIGINT it takes no more tasks, and ends when nothing of it is need
 signal ends it at once.
 ";
 
-const OPTIONS: [&str; 7] = ["cluster", "work", "slots", "memory", "listen", "host", "rack"];
+const GRAMMAR: Grammar = Grammar {
+    command: "tasktracker",
+    options: &["cluster", "work", "slots", "memory", "listen", "host", "rack"],
+    switches: &[],
+};
 
 pub fn run(args: &[String]) -> Result<ExitCode> {
     if args.iter().any(|arg| asks_for_help(arg)) {
@@ -44,56 +46,36 @@ pub fn run(args: &[String]) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Runs tasks and never returns, if a tracker started this process to do so.
+/// Runs tasks and never returns, if a tracker or a replay started this process to do so.
 pub fn serve_if_child() {
     match child::wanted() {
+        None if Replay::wanted().is_some() => crate::examples::serve(),
         None => {}
-        Some(None) => {
-            child::serve(|settings, _| Ok((Arc::new(StreamingProgram::new(&settings)?), settings)))
-        }
+        Some(None) => child::serve(|settings, _| crate::streaming::build(settings)),
         Some(Some(_)) => crate::examples::serve(),
     }
 }
 
 pub fn parse(args: &[String]) -> Result<tasktracker::Options> {
-    let mut values = [const { None }; OPTIONS.len()];
-    let mut args = args.iter();
-    while let Some(arg) = args.next() {
-        let (name, joined) = GenericOptions::split_option(arg).unwrap_or_default();
-        let Some(at) = OPTIONS.iter().position(|&option| option == name) else {
-            let advice = match nearest(name, OPTIONS) {
-                Some(option) => format!("did you mean --{option}?"),
-                None => "`howdah tasktracker --help` lists them".to_owned(),
-            };
-            bail!(UsageError(format!("{arg:?} is not an option; {advice}")));
-        };
-        let value = joined.or_else(|| args.next().map(String::as_str));
-        let Some(value) = value.filter(|value| !value.is_empty() && !value.starts_with("--"))
-        else {
-            bail!(UsageError(format!("{arg} needs a value")));
-        };
-        values[at] = Some(value.to_owned());
-    }
-    let [cluster, work, slots, memory, listen, host, rack] = values;
-
+    let given = GRAMMAR.read_options(args)?;
     let missing =
         |option| UsageError(format!("give {option}; `howdah tasktracker --help` has an example"));
-    let cluster = cluster.map(PathBuf::from).or_else(howdah_runtime::cluster_from_environment);
+    let cluster = given.get("cluster").or_else(howdah_runtime::cluster_from_environment);
     Ok(tasktracker::Options {
         cluster: cluster.ok_or_else(|| missing("--cluster FILE"))?,
-        work: work.ok_or_else(|| missing("--work DIR"))?.into(),
-        resources: resources(slots, memory)?,
-        listen,
-        host,
-        rack,
+        work: given.get("work").ok_or_else(|| missing("--work DIR"))?,
+        resources: resources(&given)?,
+        listen: given.get("listen"),
+        host: given.get("host"),
+        rack: given.get("rack"),
     })
 }
 
 /// Reads the values of `--slots` and `--memory`.
-pub fn resources(slots: Option<String>, memory: Option<String>) -> Result<ResourceSettings> {
+pub fn resources(given: &Arguments<'_>) -> Result<ResourceSettings> {
     let mut properties = Properties::new();
-    for (name, value) in [(property::SLOTS, slots), (property::MEMORY, memory)] {
-        value.into_iter().for_each(|value| properties.set(name, value));
+    for (name, option) in [(property::SLOTS, "slots"), (property::MEMORY, "memory")] {
+        given.all(option).for_each(|value| properties.set(name, value));
     }
     Ok(Settings::parse(properties)?.resources)
 }

@@ -132,7 +132,9 @@ fn a_bad_option_is_bad_usage() {
         ("--memory lots", "such as 512M"),
         ("--memory 1M", "at least 16M"),
         ("-conf in.txt", "bad XML"),
-        ("-D mapreduce.map.skip.maxrecords=1", "never skips"),
+        ("--skip-bad-records some", "--skip-bad-records"),
+        ("--sample 0", "give a number from 1"),
+        ("--sample 1 --json", "leave one out"),
     ] {
         let line = format!("streaming -input in.txt -output out {option}");
         sandbox.assert_fails(&mut sandbox.howdah(&line), BAD_USAGE, &[cause]);
@@ -338,4 +340,43 @@ fn wait_until(what: &str, mut done: impl FnMut() -> bool) {
         assert!(start.elapsed() < Duration::from_secs(60), "gave up waiting until {what}");
         sleep(Duration::from_millis(10));
     }
+}
+
+#[test]
+fn every_command_has_an_example_a_part_of_the_manual_and_completions() {
+    let sandbox = Sandbox::new();
+    let output =
+        |line: &str| String::from_utf8(sandbox.howdah(line).output().unwrap().stdout).unwrap();
+    sandbox.write("completions", &output("completions bash"));
+    let complete = |line: &str| {
+        let script = r#"source completions; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
+            _howdah howdah "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[*]}""#;
+        let mut bash = Command::new("bash");
+        bash.args(["-c", script, "bash"]).args(line.split(' ')).current_dir(&sandbox.work);
+        String::from_utf8(bash.output().unwrap().stdout).unwrap()
+    };
+    let (commands, manual) = (complete("howdah "), output("man"));
+    let commands: Vec<_> = commands
+        .split_whitespace()
+        .filter(|word| !word.starts_with('-') && *word != "help")
+        .collect();
+    assert!(commands.len() >= 12, "{commands:?}");
+    for command in commands {
+        let help = output(&format!("{command} --help"));
+        assert!(
+            help.split_once("Example").unwrap().1.contains(&format!("howdah {command}")),
+            "{help}"
+        );
+        assert!(
+            manual.contains(&format!(".SH \"HOWDAH {}\"", command.to_uppercase())),
+            "{command}"
+        );
+    }
+    assert_eq!(complete("howdah streaming --skip"), "--skip-bad-records\n");
+    assert_eq!(complete("howdah job repl"), "replay\n");
+    assert_eq!(complete("howdah fs -getm"), "-getmerge\n");
+    assert!(
+        output("completions zsh").contains("--numReduceTasks")
+            && output("completions fish").contains("-l resume")
+    );
 }

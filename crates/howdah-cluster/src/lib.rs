@@ -16,4 +16,6 @@ pub mod net;
 pub mod shuffle;
 #[cfg(feature = "daemons")]
 pub mod tasktracker;
+#[cfg(feature = "daemons")]
+pub mod web;
 pub mod wire;

@@ -4,12 +4,13 @@
 //! |---|---|---|
 //! | `POST /v1/jobs` | | A new `JobId` |
 //! | `PUT /v1/jobs/{job}/staging/{file}` | The bytes of a [`Staged`] file | |
-//! | `GET /v1/jobs/{job}/staging/{file}` | | Those bytes |
+//! | `GET /v1/jobs/{job}/staging/{file}` | | Those bytes; also for a week after the job has failed |
 //! | `PUT /v1/jobs/{job}/submission` | [`Submission`]; a repeat changes nothing | |
 //! | `GET /v1/jobs/{job}/submission` | | [`Submission`] |
 //! | `GET /v1/jobs/{job}/news/{from}` | | [`News`], once there is some or a second has passed |
 //! | `POST /v1/jobs/{job}/kill` | | |
 //! | `GET /v1/jobs/{job}/attempts` | | An `AttemptSummary` for each attempt that has ended |
+//! | `GET /v1/jobs/{job}/detail` | | `JobDetail` |
 //! | `GET /v1/jobs/{job}` | | `JobSummary` |
 //! | `GET /v1/jobs` | | Each `JobSummary`, the oldest first |
 //! | `POST /v1/heartbeat` | [`Call`] | `Answer`, or `null` if there was none in time |
@@ -21,7 +22,8 @@
 use std::collections::BTreeMap;
 
 use howdah_job::Properties;
-use howdah_scheduler::{Heartbeat, JobProgress, Notice, TrackerStatus};
+use howdah_runtime::replay::recipe;
+use howdah_scheduler::{Heartbeat, JobProgress, Notice, Resumption, Stages, TrackerStatus};
 use serde::{Deserialize, Serialize};
 
 /// Where a server listens, and how to know that it is the right one.
@@ -51,17 +53,21 @@ pub enum Staged {
     /// A Rust job's program. A Streaming job has none, and runs in the tracker's own.
     #[serde(rename = "job.bin")]
     Binary,
+    /// The `Recipe`, for replaying and resuming the job.
+    #[serde(rename = "job.recipe")]
+    Recipe,
 }
 
 impl Staged {
     /// Its name in a route and in the staging folder.
     pub fn name(self) -> &'static str {
         match self {
-            Self::Splits => "job.split",
+            Self::Splits => recipe::SPLITS,
             Self::SplitMetaInfo => "job.splitmetainfo",
-            Self::SideFiles => "job.side",
-            Self::Files => "files.tar",
-            Self::Binary => "job.bin",
+            Self::SideFiles => recipe::SIDE_FILES,
+            Self::Files => recipe::FILES,
+            Self::Binary => recipe::BINARY,
+            Self::Recipe => recipe::RECIPE,
         }
     }
 }
@@ -86,6 +92,9 @@ pub struct Submission {
     pub code: Option<String>,
     /// The BLAKE3 hash of each staged file, in hexadecimal.
     pub staged: BTreeMap<Staged, String>,
+    /// What it takes over from an earlier job.
+    #[serde(default)]
+    pub resumption: Resumption,
 }
 
 /// What has happened to a job.
@@ -95,6 +104,9 @@ pub struct News {
     pub notices: Vec<Notice>,
     /// How far it has come, unless it has ended.
     pub progress: Option<JobProgress>,
+    /// The same in more detail.
+    #[serde(default)]
+    pub stages: Option<Stages>,
 }
 
 /// A heartbeat, and where the tracker that sent it serves map output.

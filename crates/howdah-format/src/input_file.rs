@@ -15,8 +15,6 @@ use crate::{FileRange, Position, ReadContext};
 
 /// A compressed file of this size is decompressed on a thread of its own.
 const READ_AHEAD_FROM_BYTES: u64 = 1 << 20;
-/// A failure report does not wait for more than this to be read again.
-const MAX_LINE_COUNT_BYTES: u64 = 1 << 30;
 const LINE_COUNT_BLOCK_BYTES: usize = 32 << 10;
 /// Counting lines is outside any task's share, so it makes do with little.
 const LINE_COUNT_MEMORY_BYTES: usize = 4 << 20;
@@ -114,11 +112,11 @@ impl Read for InputFile {
 }
 
 impl Position {
-    /// The number of the line, from 1, found by reading the file again. `None` if that fails, if
-    /// the place is more than 1 GiB into the file, or if it is in bzip2, whose offsets are not true.
+    /// The number of the line, from 1, found by reading the file again. `None` if that fails, or
+    /// if the place is in bzip2, whose offsets are not true.
     pub fn line_number(&self, file_systems: &FileSystems) -> Option<u64> {
         let codec = codec::for_file(&self.file);
-        if self.offset > MAX_LINE_COUNT_BYTES || codec == Some(Codec::Bzip2) {
+        if codec == Some(Codec::Bzip2) {
             return None;
         }
         let version = file_systems.get(&self.file).ok()?.status(&self.file).ok()??.version;

@@ -12,6 +12,9 @@ pub struct Split {
     pub source: SplitSource,
     /// The machines that store it, the best first. For files, a cluster's client looks them up.
     pub hosts: Vec<String>,
+    /// How many of its records are read, if not all. Only a sample's last split has a limit.
+    #[serde(skip)]
+    pub max_records: Option<u64>,
 }
 
 /// What a [`Split`] covers.
@@ -46,11 +49,11 @@ pub struct FileRange {
 impl Split {
     /// A split that a user's format describes in its own `bytes`, worth `len` bytes of input.
     pub fn opaque(bytes: Vec<u8>, len: u64) -> Self {
-        Self { source: SplitSource::Opaque { bytes, len }, hosts: Vec::new() }
+        Self { source: SplitSource::Opaque { bytes, len }, hosts: Vec::new(), max_records: None }
     }
 
     pub(crate) fn of_files(ranges: Vec<FileRange>) -> Self {
-        Self { source: SplitSource::Files(ranges), hosts: Vec::new() }
+        Self { source: SplitSource::Files(ranges), hosts: Vec::new(), max_records: None }
     }
 
     /// The size in bytes.
@@ -101,7 +104,11 @@ impl Split {
                 break;
             }
         }
-        Some(Self { source: SplitSource::Files(parts), hosts: self.hosts.clone() })
+        Some(Self {
+            source: SplitSource::Files(parts),
+            hosts: self.hosts.clone(),
+            max_records: None,
+        })
     }
 }
 

@@ -61,12 +61,22 @@ counters! {
     MergedMapOutputs: FRAMEWORK, "Merged Map outputs", Hidden;
     BytesRead: INPUT, "Bytes Read", Listed;
     BytesWritten: OUTPUT, "Bytes Written", Listed;
+    // Counts are stored by their place, so new ones go last.
+    MapSkippedRecords: FRAMEWORK, "Map skipped records", Hidden;
+    ResumedMaps: JOB, "Resumed map tasks", Hidden;
+    ResumedReduces: JOB, "Resumed reduce tasks", Hidden;
 }
+
+/// How many counters the stored formats began with.
+const FIRST_COUNTERS: usize = Counter::BytesWritten as usize + 1;
 
 /// The engine's counts and those that users' code names.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counters {
-    engine: [u64; TABLE.len()],
+    engine: [u64; FIRST_COUNTERS],
+    /// The engine's other counts, up to the last that was added to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    later: Vec<u64>,
     user: BTreeMap<String, BTreeMap<String, i64>>,
     user_count: usize,
     dropped_some: bool,
@@ -75,12 +85,18 @@ pub struct Counters {
 impl Counters {
     /// Adds to one of the engine's counters.
     pub fn add(&mut self, counter: Counter, amount: u64) {
-        self.engine[counter as usize] += amount;
+        *self.at(counter as usize) += amount;
+    }
+
+    /// Takes from one of the engine's counters.
+    pub fn subtract(&mut self, counter: Counter, amount: u64) {
+        let count = self.at(counter as usize);
+        *count = count.saturating_sub(amount);
     }
 
     /// The value of one of the engine's counters.
     pub fn get(&self, counter: Counter) -> u64 {
-        self.engine[counter as usize]
+        self.engine_counts().nth(counter as usize).unwrap_or(0)
     }
 
     /// Adds to a counter that users' code names. Only a new name allocates. A name past the
@@ -104,14 +120,14 @@ impl Counters {
             let names = (group.trim_end(), name.trim_end());
             let index =
                 TABLE.iter().position(|row| (row.0.trim_end(), row.1.trim_end()) == names)?;
-            i64::try_from(self.engine[index]).ok()
+            i64::try_from(self.engine_counts().nth(index)?).ok()
         })
     }
 
     /// Adds all of `other`'s counts.
     pub fn merge(&mut self, other: &Self) {
-        for (total, amount) in self.engine.iter_mut().zip(other.engine) {
-            *total += amount;
+        for (index, amount) in other.engine_counts().enumerate().filter(|(_, amount)| *amount > 0) {
+            *self.at(index) += amount;
         }
         for (group, name, amount) in other.user_rows() {
             self.add_user(group, name, amount);
@@ -129,7 +145,38 @@ impl Counters {
         })
     }
 
-    fn user_rows(&self) -> impl Iterator<Item = (&str, &str, i64)> {
+    fn at(&mut self, index: usize) -> &mut u64 {
+        let Some(index) = index.checked_sub(FIRST_COUNTERS) else { return &mut self.engine[index] };
+        self.later.resize(self.later.len().max(index + 1), 0);
+        &mut self.later[index]
+    }
+
+    fn engine_counts(&self) -> impl Iterator<Item = u64> {
+        let counts = self.engine.iter().chain(&self.later).copied();
+        counts.chain(std::iter::repeat(0)).take(TABLE.len())
+    }
+
+    /// Group, name and value of each counter that is listed, in Hadoop's order.
+    pub fn rows(&self) -> Vec<(&str, &str, i128)> {
+        let reduced = self.get(Counter::LaunchedReduces) + self.get(Counter::ResumedReduces) > 0;
+        let of_group = |wanted: &'static str| {
+            let rows = TABLE.iter().zip(self.engine_counts());
+            rows.filter_map(move |(&(group, name, zero), value)| {
+                let is_listed = value > 0
+                    || matches!(
+                        (zero, reduced),
+                        (Zero::Listed, _) | (Zero::ListedWithReduces, true)
+                    );
+                (group == wanted && is_listed).then_some((group, name, value.into()))
+            })
+        };
+        let users = self.user_rows().map(|(group, name, value)| (group, name, value.into()));
+        let engines = |groups: [&'static str; 2]| groups.into_iter().flat_map(of_group);
+        engines([JOB, FRAMEWORK]).chain(users).chain(engines([INPUT, OUTPUT])).collect()
+    }
+
+    /// Group, name and value of each counter that users' code has named.
+    pub fn user_rows(&self) -> impl Iterator<Item = (&str, &str, i64)> {
         self.user.iter().flat_map(|(group, names)| {
             names.iter().map(move |(name, &value)| (group.as_str(), name.as_str(), value))
         })
@@ -139,20 +186,7 @@ impl Counters {
 /// Hadoop's closing report, which clients parse. It does not end in a line break.
 impl fmt::Display for Counters {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let reduced = self.get(Counter::LaunchedReduces) > 0;
-        let mut rows = Vec::new();
-        for (&(group, name, zero), value) in TABLE.iter().zip(self.engine) {
-            if group == INPUT {
-                rows.extend(
-                    self.user_rows().map(|(group, name, value)| (group, name, value.into())),
-                );
-            }
-            if value > 0
-                || matches!((zero, reduced), (Zero::Listed, _) | (Zero::ListedWithReduces, true))
-            {
-                rows.push((group, name, i128::from(value)));
-            }
-        }
+        let rows = self.rows();
         write!(f, "Counters: {}", rows.len())?;
         for group in rows.chunk_by(|a, b| a.0 == b.0) {
             write!(f, "\n\t{}", group[0].0)?;
@@ -185,6 +219,15 @@ mod tests {
         assert_eq!(job.get_named("Map-Reduce Framework", "Map input records"), Some(6));
         job.add(Counter::LaunchedReduces, 1);
         assert!(job.to_string().contains("\t\tCombine input records=0\n"));
+    }
+
+    #[test]
+    fn a_later_counter_is_listed_with_its_group() {
+        let mut attempt = Counters::default();
+        attempt.add(Counter::MapSkippedRecords, 2);
+        let mut job = Counters::default();
+        job.merge(&attempt);
+        assert!(job.to_string().contains("Spilled Records=0\n\t\tMap skipped records=2\n"));
     }
 
     #[test]

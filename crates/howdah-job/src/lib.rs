@@ -2,6 +2,7 @@
 
 mod counters;
 mod error;
+mod facts;
 mod ids;
 mod memory;
 mod mistakes;
@@ -15,6 +16,7 @@ mod xml;
 
 pub use counters::{Counter, Counters};
 pub use error::{Cancelled, UsageError, panic_message};
+pub use facts::{Facts, LargestGroup};
 pub use ids::{AttemptId, JobId, TaskId, TaskKind};
 pub use memory::{
     MIN_MEMORY_BYTES, MemoryPlan, MemoryPool, RecordTooLarge, Reservation, TaskMemory,

@@ -2,10 +2,11 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Cancelled, Counters};
+use crate::{Cancelled, Counters, Facts};
 
 /// The part of its work that an attempt is in.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,11 +37,28 @@ pub struct Notes {
     pub warnings: Vec<String>,
     /// The end of what the attempt's commands wrote to standard error, but for their reports.
     pub log: String,
+    /// Its measurements so far.
+    pub facts: Facts,
+    /// When the phase began, until its length is among the facts.
+    phase_began: Option<Instant>,
 }
 
 impl Notes {
     /// The most that [`Notes::log`] holds.
     pub const MAX_LOG_BYTES: usize = 8 << 10;
+
+    /// Ends the phase that the attempt is in, and begins another.
+    pub fn enter(&mut self, phase: Phase) {
+        self.end_phase();
+        (self.phase, self.phase_began) = (phase, Some(Instant::now()));
+    }
+
+    /// Adds the length of the last phase to the facts.
+    pub fn end_phase(&mut self) {
+        if let Some(began) = self.phase_began.take() {
+            self.facts.phases.push((self.phase, began.elapsed().as_millis() as u64));
+        }
+    }
 
     /// Adds to the log, and drops what no longer fits from its start.
     pub fn add_log(&mut self, text: &str) {
@@ -57,32 +75,43 @@ pub struct Progress(Arc<Shared>);
 
 #[derive(Debug, Default)]
 struct Shared {
-    ticks: AtomicU64,
+    pulse: Arc<Pulse>,
     fraction_bits: AtomicU32,
-    cancelled: AtomicBool,
     notes: Mutex<Notes>,
 }
 
+#[derive(Debug, Default)]
+struct Pulse {
+    ticks: AtomicU64,
+    cancelled: AtomicBool,
+}
+
 impl Progress {
+    /// For work that keeps the attempt alive and stops with it, but whose notes do not count.
+    #[must_use]
+    pub fn aside(&self) -> Self {
+        Self(Arc::new(Shared { pulse: self.0.pulse.clone(), ..Shared::default() }))
+    }
+
     /// Shows that the attempt is alive, and fails if it has been told to stop.
     pub fn tick(&self) -> Result<(), Cancelled> {
-        self.0.ticks.fetch_add(1, Relaxed);
+        self.0.pulse.ticks.fetch_add(1, Relaxed);
         self.check()
     }
 
     /// Fails if the attempt has been told to stop. Unlike a tick, it does not hold off the timeout.
     pub fn check(&self) -> Result<(), Cancelled> {
-        if self.0.cancelled.load(Relaxed) { Err(Cancelled) } else { Ok(()) }
+        if self.0.pulse.cancelled.load(Relaxed) { Err(Cancelled) } else { Ok(()) }
     }
 
     /// A number that stands still only while the attempt shows no sign of life.
     pub fn ticks(&self) -> u64 {
-        self.0.ticks.load(Relaxed)
+        self.0.pulse.ticks.load(Relaxed)
     }
 
     /// Tells the attempt to stop at its next tick or check.
     pub fn cancel(&self) {
-        self.0.cancelled.store(true, Relaxed);
+        self.0.pulse.cancelled.store(true, Relaxed);
     }
 
     /// Sets how much of the whole attempt is done, from 0 to 1.

@@ -6,14 +6,16 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::secrets::holds_secret;
+use crate::secrets::{HIDDEN, holds_secret};
 use crate::standing::current_name;
-use crate::{UsageError, is_secret, shown_value};
+use crate::{UsageError, is_secret, property, shown_value};
 
 /// Hadoop's limit on `${..}` replacements in one value.
 const MAX_EXPANSIONS: usize = 20;
 /// The longest that `${..}` replacements may make a value.
 const MAX_EXPANDED_BYTES: usize = 16 << 20;
+/// The rest of a longer value is not shown.
+const MAX_SHOWN_BYTES: usize = 4 << 10;
 
 /// Names and values. An old name stands for its current one, and an empty value counts as unset.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,6 +64,33 @@ impl Properties {
     /// Takes out the values that hold credentials.
     pub fn take_secrets(&mut self) -> BTreeMap<String, String> {
         self.values.extract_if(.., |name, value| holds_secret(name, value)).collect()
+    }
+
+    /// Drops the credentials for good, and gives their names. Other `-cmdenv` variables stay.
+    pub fn withhold_secrets(&mut self) -> Vec<String> {
+        let mut names = Vec::new();
+        if let Some(list) = self.values.get_mut(property::COMMAND_ENV) {
+            let (secret, plain): (Vec<_>, Vec<_>) =
+                list.split(',').partition(|item| holds_secret("", item));
+            names.extend(secret.iter().flat_map(|item| item.split('=').next()).map(unescape));
+            *list = plain.join(",");
+        }
+        names.extend(self.take_secrets().into_keys());
+        names
+    }
+
+    /// The job's own properties as they may be shown and stored. A site's are left out.
+    pub fn shown(&self) -> BTreeMap<String, String> {
+        let mut plain = self.clone();
+        let withheld = plain.withhold_secrets().into_iter().map(|name| (name, HIDDEN.to_owned()));
+        let values = plain.iter().map(|(name, value)| {
+            let end = value.floor_char_boundary(MAX_SHOWN_BYTES);
+            (
+                name.to_owned(),
+                format!("{}{}", &value[..end], if end < value.len() { "…" } else { "" }),
+            )
+        });
+        withheld.chain(values).filter(|(name, _)| !self.is_from_site(name)).collect()
     }
 
     /// Puts back what [`Properties::take_secrets`] gave.
@@ -262,6 +291,18 @@ mod tests {
         assert_eq!(properties.get("own").unwrap(), "x${own}");
         assert_eq!(properties.get("empty"), None);
         properties.check_references().unwrap();
+    }
+
+    #[test]
+    fn no_secret_is_shown_even_by_way_of_another_property() {
+        let properties = Properties::from([
+            ("db.password", "hush"),
+            ("url", "db://${db.password}"),
+            (property::COMMAND_ENV, "A=1,API_TOKEN=hush"),
+        ]);
+        let shown = properties.shown();
+        assert!(shown.values().all(|value| !value.contains("hush")), "{shown:?}");
+        assert_eq!((&*shown[property::COMMAND_ENV], &*shown["API_TOKEN"]), ("A=1", HIDDEN));
     }
 
     #[test]

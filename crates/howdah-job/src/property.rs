@@ -141,6 +141,15 @@ table! {
         "mapreduce.map.speculative" as SPECULATE_MAPS, was "mapred.map.tasks.speculative.execution";
         "mapreduce.reduce.speculative" as SPECULATE_REDUCES,
             was "mapred.reduce.tasks.speculative.execution";
+        "mapreduce.map.skip.maxrecords" as SKIP_SWITCH, was "mapred.skip.map.max.skip.records";
+        "mapreduce.job.skip.outdir" as SKIP_DIR, was "mapred.skip.out.dir";
+        "howdah.skip.records" as SKIP_RECORDS;
+        "howdah.sample" as SAMPLE;
+        "howdah.progress" as PROGRESS;
+        "howdah.resume" as RESUME;
+        "howdah.resume.after" as RESUME_AFTER;
+        "howdah.resume.dir" as RESUME_DIR;
+        "howdah.resume.max.size" as RESUME_SIZE;
         "howdah.cluster" as CLUSTER;
         "howdah.memory" as MEMORY;
         "howdah.slots" as SLOTS;
@@ -248,9 +257,11 @@ table! {
         "mapreduce.job.cache.symlink.create", was "mapred.create.symlink";
         "mapreduce.job.counters.max", was "mapreduce.job.counters.limit";
     }
-    Standing::Refused("Howdah never skips records") => {
-        "mapreduce.map.skip.maxrecords", was "mapred.skip.map.max.skip.records", unless "0";
+    Standing::NoEffect("only a mapper's records are skipped, and from its first failure on") => {
         "mapreduce.reduce.skip.maxgroups", was "mapred.skip.reduce.max.skip.groups", unless "0";
+        "mapreduce.task.skip.start.attempts", was "mapred.skip.attempts.to.start.skipping";
+        "mapreduce.map.skip.proc-count.auto-incr", was "mapred.skip.map.auto.incr.proc.count";
+        "mapreduce.reduce.skip.proc-count.auto-incr", was "mapred.skip.reduce.auto.incr.proc.count";
     }
     Standing::Refused(
         "Streaming groups by the whole key, and a Rust job names its grouping in code"

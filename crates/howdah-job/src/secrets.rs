@@ -1,7 +1,7 @@
 //! Which properties are credentials. Their values are never shown, and kept only while a job runs.
 
 /// What is shown in place of a secret.
-const HIDDEN: &str = "<redacted>";
+pub(crate) const HIDDEN: &str = "<redacted>";
 
 /// These take in the defaults of Hadoop's `hadoop.security.sensitive-config-keys`.
 const SECRET_ENDINGS: &[&str] = &[

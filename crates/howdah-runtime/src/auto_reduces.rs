@@ -6,7 +6,7 @@ use howdah_format::{Split, SplitRule, file_splits};
 use howdah_fs::FileSystems;
 use howdah_job::{Properties, Settings, property};
 
-use crate::cluster_from_environment;
+use crate::{cluster_from_environment, sample};
 
 const INPUT_BYTES_PER_REDUCE: u64 = 128 << 20;
 const MAX_AUTO_REDUCES: u64 = 1000;
@@ -19,6 +19,10 @@ pub fn parse_settings(mut properties: Properties) -> Result<Settings> {
         properties.resolve(property::REDUCES, "1");
         let bytes = input_bytes(&Settings::parse(properties.clone())?)?;
         properties.resolve(property::REDUCES, reduces_for(bytes).to_string());
+    }
+    if properties.get(property::SAMPLE).is_some() {
+        sample::adjust(&mut properties);
+        return Settings::parse(properties);
     }
     let mut settings = Settings::parse(properties)?;
     settings.cluster = settings.cluster.or_else(cluster_from_environment);

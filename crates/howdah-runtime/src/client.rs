@@ -3,33 +3,37 @@
 use std::hash::{BuildHasher, RandomState};
 use std::sync::mpsc::Receiver;
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result, bail};
 use howdah_job::JobId;
 use howdah_scheduler::{JobFailure, Notice, Step, TrackerId};
 
-use crate::history::Recorder;
-use crate::job_log::{Ending, JobLog};
+use crate::history::{JobSummary, Recorder};
+use crate::job_log::{Audience, Ending, JobLog, Remedies};
 use crate::job_tracker::JobTracker;
-use crate::local_job::{LocalJob, Plan};
+use crate::local_job::LocalJob;
+use crate::plan::Plan;
 use crate::task_tracker::TaskTracker;
 use crate::transport::InProcess;
-use crate::{JobReport, JobRequest, log, signals};
-
-const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
+use crate::{JobReport, JobRequest, log, sample, signals};
 
 /// Runs a job on this machine and waits for it. The log goes to standard error.
 ///
 /// A job that fails leaves no output, and the error tells why; [`report_exit`](crate::report_exit)
 /// prints it. While the job runs, SIGINT, SIGTERM and SIGHUP kill the job and not the process.
 /// Jobs may run at once on several threads, and each then has the memory and slots of its settings.
-pub fn run_job(request: JobRequest) -> Result<JobReport> {
-    let job = LocalJob::new(new_job_id(), Plan::new(request)?)?;
-    let (id, output, memory) = (job.id, job.plan.output.clone(), job.plan.memory);
+pub fn run_job(mut request: JobRequest) -> Result<JobReport> {
+    let id = new_job_id();
+    if request.settings.sample.is_some() {
+        sample::redirect(&mut request.settings, id)?;
+    }
+    let job = LocalJob::new(id, Plan::new(request)?)?;
+    let Plan { settings, output, memory, .. } = &*job.plan;
     let job_tracker = Arc::new(JobTracker::new());
     let spec = job.spec();
-    let mut recorder = Recorder::begin(&spec, &job.plan.settings.name, &output);
+    let summary = JobSummary::begin(&spec, &settings.name, output);
+    let mut recorder = Recorder::begin(summary.clone(), settings);
     let notices = job_tracker.submit(spec);
     let kill = {
         let (job_tracker, setup) = (job_tracker.clone(), job.setup.clone());
@@ -39,13 +43,14 @@ pub fn run_job(request: JobRequest) -> Result<JobReport> {
         }
     };
     recorder.on_kill_request(kill.clone());
-
     // The job has written nothing yet, and from here on a signal leaves time to clean up.
     let signal = Arc::new(OnceLock::new());
     let _listening = signals::listen(id, {
-        let signal = signal.clone();
+        let (signal, saving) = (signal.clone(), job.saving.clone());
         move |name| {
-            signal.get_or_init(|| name);
+            if signal.set(name).is_err() {
+                saving.cancel();
+            }
             kill();
         }
     })
@@ -53,15 +58,15 @@ pub fn run_job(request: JobRequest) -> Result<JobReport> {
 
     let (slots, mib) = (memory.slots, memory.task.bytes() >> 20);
     let place = format_args!("slots: {slots}, memory for each slot: {mib} MiB");
-    let mut job_log = JobLog::begin(id, job.plan.splits.len(), job.plan.settings.reduces, place);
+    let mut job_log = JobLog::begin(summary, Audience::of(settings), place);
     let ended = see_through(&job, &job_tracker, &notices, &mut job_log, &mut recorder)
         .inspect_err(|_| JobLog::failed())
         .and_then(|ending| {
             recorder.note(&ending);
-            job_log.end(ending, signal.get().copied(), &output)
+            job_log.end(ending, signal.get().copied())
         });
     recorder.end(ended.as_ref().err());
-    Ok(JobReport { id, counters: ended?, output })
+    Ok(JobReport { id, counters: ended?, output: output.clone() })
 }
 
 /// Serves the job until it ends, then frees its slots and its scratch folder.
@@ -77,9 +82,8 @@ fn see_through(
     let task_tracker =
         TaskTracker::start(TrackerId(0), job.plan.memory, transport, job.runner.clone())
             .context("cannot start a thread for each slot; lower --slots")?;
-
     let mut step_error = None;
-    let mut next_progress = Instant::now() + PROGRESS_INTERVAL;
+    let mut next_progress = Instant::now() + job_log.interval();
     while task_tracker.is_alive() {
         match notices.recv_timeout(next_progress.saturating_duration_since(Instant::now())) {
             Ok(Notice::Perform(step)) => {
@@ -89,23 +93,24 @@ fn see_through(
                 step_error = step_error.or(result.err());
             }
             Ok(Notice::Warning(warning)) => log::warn(warning),
-            Ok(Notice::AttemptFailed(failed)) => JobLog::attempt_failed(&failed),
+            Ok(Notice::AttemptFailed(failed)) => job_log.attempt_failed(&failed),
             Ok(Notice::AttemptEnded(attempt)) => recorder.attempt(attempt),
             // The only tracker is never lost.
-            Ok(Notice::Discard(_)) => {}
+            Ok(Notice::Discard(_)) | Err(_) => {}
             Ok(Notice::Ended { elapsed, counters, mut outcome }) => {
                 if let Err(JobFailure::Task(failed)) = &mut outcome {
                     job.plan.locate(failed);
                 }
-                return Ok(Ending { elapsed, counters: *counters, outcome, step_error });
+                let remedies = if outcome.is_err() { job.remedies() } else { Remedies::default() };
+                return Ok(Ending { elapsed, counters: *counters, outcome, step_error, remedies });
             }
-            Err(_) => {
-                if let Some(progress) = job_tracker.progress(job.id) {
-                    job_log.progress(progress);
-                    recorder.progress(progress);
-                }
-                next_progress = Instant::now() + PROGRESS_INTERVAL;
+        }
+        if Instant::now() >= next_progress {
+            if let Some((progress, stages)) = job_tracker.progress(job.id) {
+                job_log.progress(progress, Some(stages));
+                recorder.progress(progress);
             }
+            next_progress = Instant::now() + job_log.interval();
         }
     }
     job.perform(Step::Abort, &scratch)?;

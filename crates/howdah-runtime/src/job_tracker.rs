@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use howdah_job::JobId;
 use howdah_scheduler::{
-    Action, Event, Heartbeat, JobProgress, JobSpec, Notice, Scheduler, Step, TrackerId,
+    Action, Event, Heartbeat, JobProgress, JobSpec, Notice, Scheduler, Stages, Step, TrackerId,
 };
 
 use crate::lock;
@@ -51,8 +51,9 @@ impl JobTracker {
         lock(&self.0).handle(Event::Kill(job));
     }
 
-    pub fn progress(&self, job: JobId) -> Option<JobProgress> {
-        lock(&self.0).scheduler.progress(job)
+    pub fn progress(&self, job: JobId) -> Option<(JobProgress, Stages)> {
+        let scheduler = &lock(&self.0).scheduler;
+        scheduler.progress(job).zip(scheduler.stages(job))
     }
 
     /// Holds `reply` until there are orders for the tracker, or until it calls again.

@@ -11,16 +11,23 @@ mod conf;
 pub mod history;
 pub mod job_log;
 mod job_tracker;
-pub mod local_job;
+pub mod kept;
+mod local_job;
 pub mod log;
 pub mod machine;
 mod options;
 mod overwrite;
+pub mod plan;
+pub mod replay;
 mod request;
+pub mod resume;
 pub mod runner;
+mod sample;
 pub mod scratch;
 pub mod signals;
 pub mod task_tracker;
+pub mod text;
+mod thread_runner;
 pub mod transport;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -29,7 +36,7 @@ pub use auto_reduces::parse_settings;
 pub use client::run_job;
 pub use log::report_exit;
 pub use options::{GenericOptions, cluster_from_environment};
-pub use request::{JobReport, JobRequest};
+pub use request::{Code, JobReport, JobRequest};
 
 /// Locks a mutex even after a panic, so that the job can still be ended and cleaned up.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -1,162 +1,91 @@
-//! A job whose input is planned, and the steps that begin and end it on this machine.
+//! The steps that begin and end a job on this machine.
 
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use anyhow::Result;
-use howdah_format::Split;
-use howdah_fs::{FileSystems, Location};
-use howdah_job::{JobId, MemoryPlan, Progress, Settings};
-use howdah_scheduler::{FailedAttempt, JobSpec, Step, Work};
-use howdah_task::{
-    Committer, JobContext, Localized, Program, SideFile, needs_cut_points, sample_cut_points,
-};
+use anyhow::{Result, anyhow};
+use howdah_job::{JobId, Progress};
+use howdah_scheduler::{JobSpec, Step};
+use howdah_task::{Committer, JobContext};
 
-use crate::client::new_job_id;
-use crate::runner::ThreadRunner;
-use crate::scratch::{self, Scratch};
-use crate::{JobRequest, history, log, machine, overwrite};
-
-/// A job that has passed every check and has written nothing, wherever it is to run.
-pub struct Plan {
-    /// Its settings.
-    pub settings: Arc<Settings>,
-    /// Its output folder.
-    pub output: Location,
-    /// Its splits, in input order.
-    pub splits: Arc<[Split]>,
-    /// The side files that its author gave it.
-    pub side_files: Vec<SideFile>,
-    pub(crate) memory: MemoryPlan,
-    program: Arc<dyn Program>,
-    file_systems: FileSystems,
-}
-
-impl Plan {
-    /// Logs the settings' warnings, clears what dead jobs left at a remote output, checks all that
-    /// can be checked without writing anything, and cuts the input into splits.
-    pub fn new(request: JobRequest) -> Result<Self> {
-        let JobRequest { settings, program, side_files } = request;
-        settings.warnings.iter().for_each(log::warn);
-        let file_systems = FileSystems::new(&settings);
-        // The job has no id yet, and taking over a dead job's claim needs one.
-        let committer = Committer::new(&settings, &file_systems, new_job_id())?;
-        if committer.output().as_local().is_none() {
-            clear_after_dead_jobs(&settings, &committer)?;
-        }
-        committer.check_output()?;
-        Localized::check(&settings, &file_systems)?;
-        let splits = program.input_format().splits(&settings, &file_systems)?;
-        if settings.output.overwrite {
-            overwrite::check(committer.output(), &settings, &file_systems, &splits)?;
-        }
-        let width = splits.len().max(settings.reduces as usize);
-        Ok(Self {
-            memory: machine::plan(&settings.resources, width)?,
-            settings: Arc::new(settings),
-            output: committer.output().clone(),
-            splits: splits.into(),
-            side_files,
-            program,
-            file_systems,
-        })
-    }
-
-    /// Adds the input file to the failure of a map that was stopped before it could name it.
-    pub fn locate(&self, failed: &mut FailedAttempt) {
-        if let Work::Map { input_order } = failed.work
-            && let Some(range) = self.splits.get(input_order as usize).and_then(Split::file_range)
-            && !failed.failure.cause.contains(&range.file.to_string())
-        {
-            failed.failure.cause.insert_str(0, &format!("in {}: ", range.file));
-        }
-    }
-
-    /// Gathers the shipped files and makes the side files of a job that will run elsewhere, and
-    /// lends them to `take`. Afterwards nothing of the job is left on disk.
-    pub fn prepare_for_cluster<T>(
-        &self,
-        id: JobId,
-        progress: &Progress,
-        take: impl FnOnce(&JobContext, &Path) -> Result<T>,
-    ) -> Result<T> {
-        let committer = self.committer(id)?;
-        let scratch = self.scratch(id, &committer)?;
-        // Only the sampling run needs a place for output.
-        let samples = needs_cut_points(&self.settings);
-        let set_up = if samples { committer.setup_job() } else { Ok(()) };
-        let job = set_up.and_then(|()| self.context(id, &committer, scratch.path(), progress));
-        let cleared = if samples { committer.abort_job() } else { Ok(()) };
-        let job = job?;
-        cleared?;
-        take(&job, scratch.path())
-    }
-
-    fn committer(&self, id: JobId) -> Result<Committer> {
-        Committer::new(&self.settings, &self.file_systems, id)
-    }
-
-    fn scratch(&self, id: JobId, committer: &Committer) -> Result<Scratch> {
-        let local_dir = self.settings.resources.local_dir.as_deref();
-        Scratch::create(local_dir, id, committer.staging())
-    }
-
-    /// Copies the shipped files to `scratch`, and finds the cut points if the job needs them.
-    fn context(
-        &self,
-        id: JobId,
-        committer: &Committer,
-        scratch: &Path,
-        progress: &Progress,
-    ) -> Result<JobContext> {
-        let mut job = JobContext {
-            settings: self.settings.clone(),
-            file_systems: self.file_systems.clone(),
-            side_files: self.side_files.clone(),
-            committer: committer.clone(),
-            localized: Localized::fetch(&self.settings, &self.file_systems, scratch)?,
-        };
-        if needs_cut_points(&self.settings) {
-            let memory = self.memory.task;
-            let cuts = sample_cut_points(&self.program, &job, id, &self.splits, memory, progress)?;
-            job.side_files.push(cuts);
-        }
-        Ok(job)
-    }
-}
-
-/// Only a job with the same output is sure to have the settings and the keys that reach it.
-fn clear_after_dead_jobs(settings: &Settings, committer: &Committer) -> Result<()> {
-    // This comes first, so that a store that cannot be reached is waited for only once.
-    committer.clear_stale_claim()?;
-    scratch::clear_remote(settings.resources.local_dir.as_deref(), |dead, staging| {
-        let warn = |error: &_| log::warn(format_args!("cannot clear what {dead} left: {error:#}"));
-        committer.staging_of(dead) == *staging
-            && committer.clear_after(dead).inspect_err(warn).is_ok()
-    });
-    Ok(())
-}
+use crate::job_log::Remedies;
+use crate::kept::Kept;
+use crate::plan::Plan;
+use crate::replay::Recipe;
+use crate::resume::{Inputs, Keeper, Manifest, Shelf};
+use crate::scratch::Scratch;
+use crate::thread_runner::ThreadRunner;
+use crate::{Code, log, sample};
 
 /// A planned job that runs on this machine.
 pub(crate) struct LocalJob {
     pub id: JobId,
-    pub plan: Plan,
+    pub plan: Arc<Plan>,
     /// Cancelling this stops the setup step.
     pub setup: Progress,
+    /// Cancelling this stops the saving of finished tasks.
+    pub saving: Progress,
     /// Filled by the setup step.
     pub runner: Arc<OnceLock<Arc<ThreadRunner>>>,
     committer: Committer,
+    makings: Arc<Makings>,
+}
+
+/// What the job is made of. A short job that succeeds never looks.
+struct Makings {
+    id: JobId,
+    plan: Arc<Plan>,
+    /// `None` if the job keeps nothing.
+    shelf: Option<Shelf>,
+    earlier: OnceLock<Option<Manifest>>,
+    inputs: OnceLock<Inputs>,
+    manifest: OnceLock<Result<Arc<Manifest>, String>>,
+}
+
+impl Makings {
+    fn earlier(&self) -> Option<&Manifest> {
+        self.earlier.get_or_init(|| self.shelf.as_ref()?.manifest()).as_ref()
+    }
+
+    fn inputs(&self) -> &Inputs {
+        self.inputs.get_or_init(|| self.plan.inputs(self.earlier()))
+    }
+
+    fn manifest(&self, job: &JobContext) -> Result<Arc<Manifest>> {
+        let made = self.manifest.get_or_init(|| {
+            let made = self.plan.manifest(self.id, job, self.inputs().clone(), self.earlier());
+            made.map(Arc::new).map_err(|error| format!("{error:#}"))
+        });
+        made.clone().map_err(|cause| anyhow!(cause))
+    }
 }
 
 impl LocalJob {
     pub fn new(id: JobId, plan: Plan) -> Result<Self> {
-        let committer = plan.committer(id)?;
-        Ok(Self { id, plan, setup: Progress::default(), runner: Arc::default(), committer })
+        let (committer, plan) = (plan.committer(id)?, Arc::new(plan));
+        let places = [Kept::named_by(&plan.settings.resume), Kept::of_user().ok()];
+        let places: Vec<_> =
+            places.into_iter().flatten().filter(|_| plan.settings.sample.is_none()).collect();
+        places.iter().for_each(Kept::expire);
+        let shelf = places.into_iter().next().map(|kept| Shelf::of_output(kept, &plan.output));
+        if !plan.settings.resume.is_wanted && shelf.as_ref().is_some_and(Shelf::exists) {
+            log::info(
+                "An earlier job with this output left finished tasks, which --resume would take up",
+            );
+        }
+        let (earlier, inputs, manifest) = Default::default();
+        let makings =
+            Arc::new(Makings { id, plan: plan.clone(), shelf, earlier, inputs, manifest });
+        let (setup, saving, runner) = Default::default();
+        Ok(Self { id, plan, setup, saving, runner, committer, makings })
     }
 
     pub fn spec(&self) -> JobSpec {
-        let split_bytes = self.plan.splits.iter().map(Split::len).collect();
-        JobSpec::new(self.id, &self.plan.settings, history::user(), split_bytes, Vec::new())
+        let mut spec = self.plan.spec(self.id);
+        if self.plan.settings.resume.is_wanted {
+            spec.resumption.map_splits = self.makings.inputs().map_splits.clone();
+        }
+        spec
     }
 
     pub fn scratch(&self) -> Result<Scratch> {
@@ -164,26 +93,72 @@ impl LocalJob {
     }
 
     pub fn perform(&self, step: Step, scratch: &Scratch) -> Result<()> {
+        let keeper = self.runner.get().and_then(|runner| runner.keeper.as_ref());
         match step {
             Step::SetUp => self.set_up(scratch.path()),
             Step::Commit => {
+                keeper.into_iter().for_each(Keeper::stop);
                 self.committer.publish_job(&self.plan.side_files)?;
+                if self.plan.settings.sample.is_some() {
+                    return sample::print(&self.plan.output);
+                }
                 // The output is whole and in its place, so nothing from here on may fail the job.
+                self.makings.shelf.iter().for_each(Shelf::discard);
                 if let Err(error) = self.committer.clean_up_job() {
                     log::warn(format_args!("{error:#}"));
                     scratch.leave_record();
                 }
                 Ok(())
             }
-            Step::Abort => self.committer.abort_job().inspect_err(|_| scratch.leave_record()),
+            Step::Abort => {
+                keeper.into_iter().for_each(Keeper::flush);
+                self.committer.abort_job().inspect_err(|_| scratch.leave_record())
+            }
+        }
+    }
+
+    /// After a failure, and while the scratch folder lasts: keeps what a replay needs.
+    pub fn remedies(&self) -> Remedies {
+        let (Some(runner), Some(shelf)) = (self.runner.get(), &self.makings.shelf) else {
+            return Remedies::default();
+        };
+        let keep_recipe = || {
+            let manifest = self.makings.manifest(&runner.job)?;
+            let recipe = Recipe::new(&self.plan, self.plan.settings.properties.clone(), &manifest);
+            recipe.keep(&Kept::of_user()?, &self.plan.splits, &runner.job)
+        };
+        let warn = |error: &_| log::warn(format_args!("the job cannot be replayed: {error:#}"));
+        let can_replay =
+            self.plan.code != Code::Unserved && keep_recipe().inspect_err(warn).is_ok();
+        let saved = self.makings.manifest(&runner.job).map(|manifest| shelf.count(&manifest));
+        Remedies {
+            can_resume: saved.is_ok_and(|counts| counts != [0, 0]),
+            replay_options: can_replay.then(String::new),
         }
     }
 
     fn set_up(&self, scratch: &Path) -> Result<()> {
         self.committer.setup_job()?;
         let job = Arc::new(self.plan.context(self.id, &self.committer, scratch, &self.setup)?);
+        let (settings, shelf) = (&self.plan.settings, self.makings.shelf.clone());
+        let mut resumed = None;
+        if settings.resume.is_wanted {
+            let manifest = self.makings.manifest(&job)?;
+            let [maps, reduces] = shelf.as_ref().map_or([0, 0], |shelf| shelf.count(&manifest));
+            let reduces = if maps == self.plan.splits.len() { reduces } else { 0 };
+            manifest.explain(self.makings.earlier(), [maps, reduces]);
+            resumed = shelf.clone().zip(Some(manifest));
+        }
+        let keeper = shelf.filter(|_| settings.resume.max_bytes > 0).map(|shelf| {
+            let (makings, job) = (self.makings.clone(), job.clone());
+            let (after, progress) = (settings.resume.save_after, self.saving.clone());
+            Keeper::start(shelf, settings, after, progress, move || makings.manifest(&job))
+        });
         let (program, splits) = (self.plan.program.clone(), self.plan.splits.clone());
-        self.runner.get_or_init(|| Arc::new(ThreadRunner { program, job, splits }));
+        let has_mapped = false.into();
+        self.runner.get_or_init(|| {
+            Arc::new(ThreadRunner { program, job, splits, keeper, resumed, has_mapped })
+        });
         Ok(())
     }
 }

@@ -3,9 +3,14 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::sync::LazyLock;
 
 use anyhow::{Error, Result};
 use howdah_job::UsageError;
+use indicatif::MultiProgress;
+
+/// The bars of all jobs in this process, which stay below the log.
+pub(crate) static TERMINAL: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 /// Logs a fact.
 pub fn info(message: impl Display) {
@@ -28,9 +33,9 @@ fn record(level: &str, message: impl Display) {
     write(&format!("{time} {level} mapreduce.Job: {message}\n"));
 }
 
-fn write(text: &str) {
+pub(crate) fn write(text: &str) {
     // A job goes on when nobody reads its log.
-    let _ = io::stderr().write_all(text.as_bytes());
+    let _ = TERMINAL.suspend(|| io::stderr().write_all(text.as_bytes()));
 }
 
 /// Whether the error is a mistake in a command or a setting.

@@ -30,6 +30,11 @@ Options for every job:
   --slots N         How many tasks run at once (default: one for each core)
   --total-order     Make the parts sorted end to end
   --overwrite       Replace the output folder, once the new one is whole
+  --sample N        Run here on the first N records, print the result and write nothing
+  --resume          Go on from the finished tasks of a failed job with the same output
+  --skip-bad-records N
+                    Set aside up to N records on which the mapper fails, and finish
+  --json            At the end, print the job's state and counters as JSON
 ";
 
     /// The options' names, for suggesting one in place of a misspelt one.
@@ -43,6 +48,10 @@ Options for every job:
         "slots",
         "total-order",
         "overwrite",
+        "sample",
+        "resume",
+        "skip-bad-records",
+        "json",
     ];
 
     /// Takes the options out of `args`, wherever they stand before a `--`, and returns the
@@ -114,6 +123,10 @@ Options for every job:
             "overwrite" => {
                 self.from_flags.set(property::OUTPUT_OVERWRITE, joined.unwrap_or("true"))
             }
+            "sample" => self.from_flags.set(property::SAMPLE, value()?),
+            "resume" => self.from_flags.set(property::RESUME, joined.unwrap_or("true")),
+            "skip-bad-records" => self.from_flags.set(property::SKIP_RECORDS, value()?),
+            "json" if joined.is_none() => self.from_flags.set(property::PROGRESS, "json"),
             "tokenCacheFile" => {
                 bail!(UsageError(format!("{arg} is not supported: Howdah has no tokens")))
             }

@@ -1,14 +1,16 @@
 //! How a TaskTracker gets a job's code, and how that code is run.
 
-use std::sync::{Arc, OnceLock};
+use std::path::Path;
+use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use howdah_format::Split;
-use howdah_job::{AttemptId, Cancelled, JobId, Progress, TaskMemory};
-use howdah_scheduler::{Launch, Work};
+use howdah_job::{AttemptId, Cancelled, Counter, JobId, Progress, TaskKind, TaskMemory};
+use howdah_scheduler::Launch;
 use howdah_sort::MapOutput;
 use howdah_task::{
-    JobContext, Program, ShuffleSource, SortResources, TaskContext, run_map, run_reduce,
+    JobContext, Program, ShuffleSource, SortResources, TaskContext, restore_task, run_map,
+    run_reduce,
 };
 
 use crate::task_tracker::HeldJob;
@@ -25,6 +27,9 @@ pub trait Runner: Send + Sync {
     /// Runs an attempt to its end, with its output committed or discarded. A map whose job has
     /// reducers returns their input.
     fn run(&self, launch: Launch, slot: SlotServices<'_>) -> Result<Option<MapOutput>>;
+
+    /// Is told that the job needs this tracker no more, before it is dropped.
+    fn conclude(&self, has_failed: bool);
 }
 
 /// What a slot lends to an attempt.
@@ -49,32 +54,6 @@ pub struct Means<'a> {
     pub await_commit: &'a dyn Fn() -> Result<(), Cancelled>,
 }
 
-/// Runs a job's code on the slot's own thread.
-pub(crate) struct ThreadRunner {
-    pub program: Arc<dyn Program>,
-    pub job: Arc<JobContext>,
-    /// In input order.
-    pub splits: Arc<[Split]>,
-}
-
-/// On one machine the job's setup step localizes it, since sampling needs its files by then.
-impl Localizer for OnceLock<Arc<ThreadRunner>> {
-    fn localize(&self, job: JobId, _: &Progress) -> Result<Arc<dyn Runner>> {
-        Ok(self.get().with_context(|| format!("{job} is not set up"))?.clone())
-    }
-}
-
-impl Runner for ThreadRunner {
-    fn run(&self, launch: Launch, slot: SlotServices<'_>) -> Result<Option<MapOutput>> {
-        let mut shuffle = slot.job.shuffle(launch.attempt.task.index);
-        let source = match launch.work {
-            Work::Map { input_order } => Source::Split(self.splits[input_order as usize].clone()),
-            Work::Reduce => Source::Shuffle { maps: self.splits.len(), source: &mut shuffle },
-        };
-        run_attempt(&self.program, &self.job, launch.attempt, source, &slot.means)
-    }
-}
-
 /// What an attempt reads.
 pub enum Source<'a> {
     /// A map's input.
@@ -88,12 +67,13 @@ pub enum Source<'a> {
     },
 }
 
-/// Does on this thread what [`Runner::run`] promises.
+/// Does on this thread what [`Runner::run`] promises. If the folder of a `saved` result is given
+/// and proves sound, that is taken up and no code is run.
 pub fn run_attempt(
     program: &Arc<dyn Program>,
     job: &Arc<JobContext>,
     attempt: AttemptId,
-    source: Source<'_>,
+    (source, saved): (Source<'_>, Option<&Path>),
     means: &Means<'_>,
 ) -> Result<Option<MapOutput>> {
     let split = match &source {
@@ -101,24 +81,50 @@ pub fn run_attempt(
         Source::Shuffle { .. } => None,
     };
     let task = TaskContext::new(job.clone(), attempt, split, means.memory, means.progress.clone());
-    let ran = match source {
-        Source::Split(_) => run_map(program, &task, means.sort)
+    let restored = saved.and_then(|folder| {
+        let warn = |error: &_| {
+            let warning =
+                format!("{} runs again, as its saved result is of no use: {error:#}", attempt.task);
+            means.progress.notes().warnings.push(warning);
+        };
+        restore_task(&task, folder).inspect_err(warn).ok()
+    });
+    let ran = match (restored, source) {
+        (Some(output), _) => Ok(output),
+        (None, Source::Split(_)) => run_map(program, &task, means.sort)
             .map(|output| (job.settings.reduces > 0).then_some(output)),
-        Source::Shuffle { maps, source } => {
+        (None, Source::Shuffle { maps, source }) => {
             run_reduce(program, &task, means.sort, maps, source).map(|()| None)
         }
     };
+    let ended = commit(job, &task, ran, means);
+    complete_facts(&task);
+    ended
+}
+
+fn commit<T>(job: &JobContext, task: &TaskContext, ran: Result<T>, means: &Means<'_>) -> Result<T> {
     if !task.needs_commit() {
         return ran;
     }
     let committed = ran.and_then(|output| {
         (means.await_commit)()?;
-        job.committer.commit_task(attempt)?;
+        job.committer.commit_task(task.attempt())?;
         Ok(output)
     });
     if committed.is_err() {
         // What stays is never published, and goes with the job's staging folder.
-        let _ = job.committer.abort_task(attempt);
+        let _ = job.committer.abort_task(task.attempt());
     }
     committed
+}
+
+fn complete_facts(task: &TaskContext) {
+    let (bytes, records) = match task.attempt().task.kind {
+        TaskKind::Map => (Counter::BytesRead, Counter::MapInputRecords),
+        TaskKind::Reduce => (Counter::ReduceShuffleBytes, Counter::ReduceInputRecords),
+    };
+    let notes = &mut *task.progress().notes();
+    notes.end_phase();
+    notes.facts.input_bytes = notes.counters.get(bytes);
+    notes.facts.input_records = notes.counters.get(records);
 }

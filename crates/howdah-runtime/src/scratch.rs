@@ -47,7 +47,7 @@ impl Scratch {
     fn create_in(parent: &Path, job: JobId, staging: &Location) -> io::Result<Self> {
         fs::create_dir_all(parent)?;
         clear_abandoned(parent, &|_, _| false);
-        let path = path::absolute(parent)?.join(format!("{PREFIX}{job}"));
+        let path = path_of(Some(parent), job)?;
         DirBuilder::new().mode(PRIVATE).create(&path)?;
         let is_remote = staging.as_local().is_none();
         let mut scratch = Self { path, owner: None, is_remote, leaves_record: false.into() };
@@ -80,6 +80,12 @@ impl Drop for Scratch {
             log::warn(format_args!("cannot remove {}: {error}", self.path.display()));
         }
     }
+}
+
+/// Where a job's folder is, or will be.
+pub(crate) fn path_of(local_dir: Option<&Path>, job: JobId) -> io::Result<PathBuf> {
+    let parent = local_dir.map_or_else(default_parent, Path::to_owned);
+    Ok(path::absolute(parent)?.join(format!("{PREFIX}{job}")))
 }
 
 /// The system's folder for temporary files, unless spilling there would only fill memory.

@@ -156,7 +156,7 @@ impl Correspondence {
                 _ => return false,
             },
             Order::MapsCompleted(job, _) => drop(self.jobs.insert(*job)),
-            Order::PurgeJob(job) => drop(self.jobs.remove(job)),
+            Order::PurgeJob(job) | Order::ShelveJob(job) => drop(self.jobs.remove(job)),
             Order::Kill(_) | Order::Reset | Order::Retire => {}
         }
         true

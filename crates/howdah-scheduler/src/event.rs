@@ -1,8 +1,9 @@
 //! What goes into the scheduler, and what comes out.
 
+use std::cmp::Reverse;
 use std::time::Duration;
 
-use howdah_job::{AttemptId, Counters, FailureLimits, JobId, Priority, Settings};
+use howdah_job::{AttemptId, Counters, Facts, FailureLimits, JobId, Priority, Settings};
 use serde::{Deserialize, Serialize};
 
 use crate::{Answer, Failure, Heartbeat, Record, TrackerId, TrackerInfo, Work};
@@ -63,6 +64,29 @@ pub struct JobSpec {
     pub speculate_reduces: bool,
     /// The job shuns a tracker on which this many of its attempts have failed.
     pub max_tracker_failures: u32,
+    /// The most records that its maps may skip together; 0 if they skip none.
+    #[serde(default)]
+    pub max_skipped_records: u64,
+    /// What it takes over from an earlier job.
+    #[serde(default)]
+    pub resumption: Resumption,
+}
+
+/// What a job that is resumed tells the scheduler.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Resumption {
+    /// The split of each map, so that a saved map keeps its number. Empty for the usual order.
+    pub map_splits: Vec<u32>,
+    /// The numbers of maps whose results lie on one tracker, which should therefore run them.
+    pub saved_maps: Vec<(u32, TrackerId)>,
+}
+
+/// The split of each map, in the usual order. The largest start first, so that no long map is left
+/// to run alone at the end.
+pub fn largest_first(split_bytes: &[u64]) -> Vec<u32> {
+    let mut splits: Vec<u32> = (0..split_bytes.len() as u32).collect();
+    splits.sort_by_key(|&split| Reverse(split_bytes[split as usize]));
+    splits
 }
 
 impl JobSpec {
@@ -89,6 +113,8 @@ impl JobSpec {
             speculate_maps: scheduling.speculate_maps,
             speculate_reduces: scheduling.speculate_reduces,
             max_tracker_failures: scheduling.max_tracker_failures,
+            max_skipped_records: settings.skip.max_records,
+            resumption: Resumption::default(),
         }
     }
 }
@@ -145,6 +171,25 @@ pub struct AttemptSummary {
     pub outcome: AttemptOutcome,
     /// The end of its standard error.
     pub log: String,
+    /// The tracker that ran it.
+    #[serde(default)]
+    pub tracker: Option<TrackerId>,
+    /// Its measurements, if its tracker lived to give them.
+    #[serde(default)]
+    pub facts: Option<Box<Facts>>,
+}
+
+/// An attempt that holds a slot.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunningAttempt {
+    /// Which one.
+    pub attempt: AttemptId,
+    /// Where it runs.
+    pub host: String,
+    /// When it started, counted from the job's submission.
+    pub started: Duration,
+    /// How much is done, from 0 to 1.
+    pub fraction: f32,
 }
 
 /// How an attempt ended.
@@ -204,4 +249,19 @@ pub struct JobProgress {
     pub map: f32,
     /// Of the reduces.
     pub reduce: f32,
+}
+
+/// How far the data has come on its way through a job.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Stages {
+    /// The share of the input that is mapped, from 0 to 1.
+    pub map: f32,
+    /// The share of the map output that reduces have fetched.
+    pub shuffle: f32,
+    /// The share of it that they have reduced.
+    pub reduce: f32,
+    /// The size of the input.
+    pub input_bytes: u64,
+    /// The size of the finished maps' output.
+    pub map_output_bytes: u64,
 }

@@ -25,7 +25,7 @@ mod tracker;
 pub use correspondence::Correspondence;
 pub use event::{
     Action, AttemptOutcome, AttemptSummary, Event, FailedAttempt, JobFailure, JobProgress, JobSpec,
-    Notice, Step, TrackerStatus,
+    Notice, Resumption, RunningAttempt, Stages, Step, TrackerStatus, largest_first,
 };
 pub use policy::{Claim, Fair, Fifo, Policy};
 pub use protocol::{

@@ -61,6 +61,11 @@ impl Pending {
         self.retries.len() + self.homeless.len() + self.housed.len()
     }
 
+    /// Whether the task waits, and has failed nowhere.
+    pub fn is_fresh(&self, task: u32) -> bool {
+        self.homeless.contains(&task) || self.housed.contains(&task)
+    }
+
     pub fn add(&mut self, task: u32, is_retry: bool) {
         let home = home(&self.homes, task);
         if is_retry {

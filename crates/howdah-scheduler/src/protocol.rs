@@ -11,7 +11,7 @@
 
 use std::time::Duration;
 
-use howdah_job::{AttemptId, Counters, JobId};
+use howdah_job::{AttemptId, Counters, Facts, JobId};
 use serde::{Deserialize, Serialize};
 
 /// One life of one TaskTracker. A tracker that restarts takes a new id.
@@ -89,6 +89,9 @@ pub struct AttemptReport {
     pub warnings: Vec<String>,
     /// The end of its standard error, on a final report.
     pub log: String,
+    /// Its measurements, likewise.
+    #[serde(default)]
+    pub facts: Option<Box<Facts>>,
 }
 
 /// How an attempt stands. The last three are final, and say that it has left its slot.
@@ -166,6 +169,8 @@ pub enum Order {
     MapsCompleted(JobId, Vec<MapCompletion>),
     /// Drop the job's files and map output.
     PurgeJob(JobId),
+    /// The same for a job that has failed, but keep what `--resume` can use.
+    ShelveJob(JobId),
     /// The tracker was given up. Kill all attempts, drop all jobs, and start again with a new id.
     Reset,
     /// The tracker has drained, and may exit.

@@ -24,6 +24,9 @@ pub(crate) struct Tasks {
     /// Attempts at work beside another of their task.
     backups: usize,
     finished: usize,
+    /// The input of the finished tasks, and of all.
+    finished_bytes: u64,
+    pub total_bytes: u64,
     /// Tasks that have finished at some time, though their output may be lost since.
     settled: usize,
     given_up: usize,
@@ -97,6 +100,8 @@ impl Tasks {
             kind,
             limits,
             pending: Pending::new(all.len() as u32, homes),
+            total_bytes: all.iter().map(|task| task.bytes).sum(),
+            finished_bytes: 0,
             all,
             live: BTreeMap::new(),
             fetching: 0,
@@ -143,6 +148,25 @@ impl Tasks {
 
     /// The mean over the tasks, or `None` if there are none.
     pub fn fraction(&self) -> Option<f32> {
+        self.mean(|fraction| fraction)
+    }
+
+    /// The same for a part of each task, which `share` finds from the fraction of the whole.
+    pub fn mean(&self, share: impl Fn(f32) -> f32) -> Option<f32> {
+        let done = self.finished as f32 + self.fractions().into_values().map(share).sum::<f32>();
+        (!self.all.is_empty()).then(|| done / self.all.len() as f32)
+    }
+
+    /// The mean with each task weighed by its input, or `None` if they have none.
+    pub fn fraction_of_bytes(&self) -> Option<f32> {
+        let bytes = |(index, fraction)| self.all[index as usize].bytes as f32 * fraction;
+        let done =
+            self.finished_bytes as f32 + self.fractions().into_iter().map(bytes).sum::<f32>();
+        (self.total_bytes > 0).then(|| done / self.total_bytes as f32)
+    }
+
+    /// How far the best attempt of each running task has come.
+    fn fractions(&self) -> BTreeMap<u32, f32> {
         let mut best = BTreeMap::new();
         for (id, attempt) in &self.live {
             let fraction = match attempt.state {
@@ -153,8 +177,7 @@ impl Tasks {
             let best = best.entry(id.task.index).or_insert(0.0);
             *best = fraction.max(*best);
         }
-        let done = self.finished as f32 + best.values().sum::<f32>();
-        (!self.all.is_empty()).then(|| done / self.all.len() as f32)
+        best
     }
 
     /// The id for a task's next attempt.
@@ -217,6 +240,7 @@ impl Tasks {
     pub fn finish(&mut self, id: TaskId) -> bool {
         let is_first = !mem::replace(&mut self.task(id).is_settled, true);
         self.finished += 1;
+        self.finished_bytes += self.all[id.index as usize].bytes;
         self.settled += usize::from(is_first);
         is_first
     }
@@ -224,6 +248,7 @@ impl Tasks {
     /// Makes a finished task pending again.
     pub fn reopen(&mut self, id: TaskId) {
         self.finished -= 1;
+        self.finished_bytes -= self.all[id.index as usize].bytes;
         self.requeue(id);
     }
 

@@ -30,6 +30,8 @@ fn spec(split_bytes: &[u64], reduces: u32) -> JobSpec {
         speculate_maps: true,
         speculate_reduces: true,
         max_tracker_failures: 3,
+        max_skipped_records: 0,
+        resumption: Default::default(),
     }
 }
 
@@ -94,7 +96,13 @@ impl Stage {
     }
 
     fn report(&mut self, attempt: AttemptId, status: AttemptStatus) -> &mut Self {
-        self.line.report(AttemptReport { attempt, status, warnings: vec![], log: String::new() });
+        self.line.report(AttemptReport {
+            attempt,
+            status,
+            warnings: vec![],
+            log: String::new(),
+            facts: None,
+        });
         self
     }
 
@@ -190,7 +198,7 @@ fn a_kill_that_crosses_the_last_success_publishes_nothing() {
     let mut stage = Stage::running(spec(&[1], 0));
     let [map] = stage.launch();
     assert_eq!(stage.play(Event::Kill(JOB)), []);
-    assert_eq!(stage.report(map, succeeded()).beat(1), [Order::Kill(map), Order::PurgeJob(JOB)]);
+    assert_eq!(stage.report(map, succeeded()).beat(1), [Order::Kill(map), Order::ShelveJob(JOB)]);
     assert_eq!(stage.end(Step::Abort).1, Err(JobFailure::Killed));
 }
 
@@ -264,6 +272,7 @@ fn a_warning_from_two_attempts_is_given_once() {
             status,
             warnings: vec!["mind".to_owned()],
             log: String::new(),
+            facts: None,
         });
     }
     stage.beat(0);
@@ -393,6 +402,7 @@ fn each_task_commits_once_though_messages_are_lost_repeated_and_late() {
                             status,
                             warnings: vec![],
                             log: String::new(),
+                            facts: None,
                         });
                     }
                 }

@@ -28,4 +28,7 @@ pub use contract::{
 };
 pub use merge::{Merge, Shuffle};
 pub use pages::Workspace;
-pub use run::{Intake, Loan, MapOutput, Outgoing, Segment, StoredOutput, TransferError};
+pub use run::{
+    Intake, Loan, MapOutput, Outgoing, RUN_FORMAT_VERSION, SavedOutput, Segment, StoredOutput,
+    TransferError, link_or_copy,
+};

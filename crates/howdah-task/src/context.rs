@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use anyhow::{Context, Result};
 use howdah_format::Split;
 use howdah_fs::{FileSystems, FileWriter, Location};
-use howdah_job::{AttemptId, Phase, Progress, Settings, TaskMemory};
+use howdah_job::{AttemptId, Counters, Phase, Progress, Settings, TaskMemory};
 use serde::{Deserialize, Serialize};
 
 use crate::{Committer, Localized};
@@ -52,6 +52,7 @@ struct Attempt {
     work_dir: Once<PathBuf>,
     output_dir: Once<Location>,
     has_files: AtomicBool,
+    is_in_foreground: AtomicBool,
 }
 
 /// A folder that is made on first use. A mapper and its combiner may ask at the same moment.
@@ -94,7 +95,46 @@ impl TaskContext {
             work_dir,
             output_dir,
             has_files,
+            is_in_foreground: false.into(),
         }))
+    }
+
+    /// Has its commands' standard error shown as it comes.
+    pub fn bring_to_foreground(&self) {
+        self.0.is_in_foreground.store(true, Relaxed);
+    }
+
+    pub(crate) fn is_in_foreground(&self) -> bool {
+        self.0.is_in_foreground.load(Relaxed)
+    }
+
+    /// Another attempt at the same task, whose counters do not count. It is never committed.
+    pub(crate) fn trial(&self, number: u32) -> Self {
+        let Attempt { job, id, split, memory, progress, .. } = &*self.0;
+        Self::new(
+            job.clone(),
+            AttemptId { number, ..*id },
+            split.clone(),
+            *memory,
+            progress.aside(),
+        )
+    }
+
+    /// Drops the attempt's files and counts, so that it can start again.
+    pub(crate) fn start_over(&self) -> Result<()> {
+        if self.needs_commit() {
+            self.0.job.committer.abort_task(self.0.id)?;
+        }
+        if let Some(work_dir) = self.0.work_dir.made.get() {
+            fs::remove_dir_all(work_dir)?;
+            self.0.job.localized.make_work_dir(self.0.id)?;
+        }
+        if self.0.output_dir.made.get().is_some() {
+            self.0.job.committer.make_attempt_dir(self)?;
+        }
+        self.0.has_files.store(false, Relaxed);
+        self.progress().notes().counters = Counters::default();
+        Ok(())
     }
 
     /// The attempt's id.
@@ -163,7 +203,7 @@ impl TaskContext {
     }
 
     pub(crate) fn enter(&self, phase: Phase, fraction: f32) {
-        self.progress().notes().phase = phase;
+        self.progress().notes().enter(phase);
         self.progress().set_fraction(fraction);
     }
 }

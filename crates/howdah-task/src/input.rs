@@ -6,7 +6,11 @@ use howdah_format::{Batch, Kinds, Position, ReadContext, RecordReader, RecordSin
 use howdah_job::{Cancelled, Counter, Progress};
 
 use crate::failure::{FirstError, catch_panic};
+use crate::selection::Selection;
 use crate::{Program, TaskContext};
+
+/// A job's report does not wait for more than this to be read again to number a line.
+pub(crate) const MAX_LINE_COUNT_BYTES: u64 = 1 << 30;
 
 /// Opens a split with the attempt's means.
 pub(crate) fn open(
@@ -20,7 +24,11 @@ pub(crate) fn open(
         memory: task.memory(),
         progress: task.progress(),
     };
-    program.input_format().open(split, &context)
+    let reader = program.input_format().open(split, &context)?;
+    Ok(match split.max_records {
+        Some(count) => Box::new(Selection::first(reader, count)),
+        None => reader,
+    })
 }
 
 /// Stands between a reader and a job's code: counts, ticks, and remembers an error.
@@ -63,7 +71,8 @@ impl<'a> CheckedReader<'a> {
 }
 
 fn describe(position: &Position, task: &TaskContext) -> String {
-    let has_lines = !is_sequence_file(&position.file, task.file_systems()).unwrap_or(true);
+    let has_lines = position.offset <= MAX_LINE_COUNT_BYTES
+        && !is_sequence_file(&position.file, task.file_systems()).unwrap_or(true);
     match has_lines.then(|| position.line_number(task.file_systems())).flatten() {
         Some(line) => format!("in {}, near line {line}", position.file),
         None => format!("in {}, near byte {}", position.file, position.offset),

@@ -2,6 +2,7 @@
 //!
 //! Nothing here knows who scheduled the attempt.
 
+mod bad_records;
 mod combine;
 mod committer;
 mod context;
@@ -9,6 +10,7 @@ mod failure;
 mod groups;
 mod input;
 mod key_fields;
+mod largest_group;
 mod localize;
 mod map;
 mod order;
@@ -18,9 +20,13 @@ mod partition;
 mod program;
 mod reduce;
 mod resources;
+mod saved_task;
+mod selection;
 mod streaming;
 mod total_order;
+mod transcript;
 
+pub use bad_records::{Culprit, find_culprit};
 pub use committer::Committer;
 pub use context::{JobContext, SideFile, TaskContext};
 pub use failure::catch_panic;
@@ -30,8 +36,11 @@ pub use pace::Pace;
 pub use program::{GroupPrefix, Grouping, PartNaming, Program, ReduceInput, ReduceRecord, SortKey};
 pub use reduce::{ShuffleSource, run_reduce};
 pub use resources::SortResources;
+pub use saved_task::{FinishedTask, TaskFiles, restore_task};
+pub use selection::first_records;
 pub use streaming::{StreamingProgram, start_no_more_commands};
 pub use total_order::{needs_cut_points, sample_cut_points};
+pub use transcript::{write_map_input, write_reduce_input};
 
 /// Property tests that try the same cases on every run.
 #[cfg(test)]

@@ -7,12 +7,14 @@ use howdah_format::RecordSink;
 use howdah_job::{CollectorClass, Counter, Phase};
 use howdah_sort::{Collector, Combiner, HashCollector, MapOutput, MapOutputBuffer, MapPlan};
 
+use crate::bad_records::skip_after;
 use crate::combine::ProgramCombiner;
 use crate::failure::catch_panic;
 use crate::input::{self, CheckedReader};
 use crate::order::{Packer, custom_order};
 use crate::output::{CheckedSink, Part, Tally};
 use crate::partition::partitioner;
+use crate::selection::Selection;
 use crate::{Program, SortKey, SortResources, TaskContext};
 
 const MAP_WEIGHT: f32 = 2.0 / 3.0;
@@ -23,20 +25,34 @@ pub fn run_map(
     task: &TaskContext,
     resources: &SortResources,
 ) -> Result<MapOutput> {
-    catch_panic(|| {
-        task.enter(Phase::Map, 0.0);
-        let output = match task.settings().reduces {
-            0 => map_to_part(&**program, task).map(|()| MapOutput::default()),
-            _ => map_to_collector(program, task, resources),
-        }?;
-        task.progress().set_fraction(1.0);
-        Ok(output)
-    })
+    let map_without = |skipped: &[u64]| {
+        catch_panic(|| {
+            task.enter(Phase::Map, 0.0);
+            match task.settings().reduces {
+                0 => map_to_part(&**program, task, skipped).map(|()| MapOutput::default()),
+                _ => map_to_collector(program, task, resources, skipped),
+            }
+        })
+    };
+    let output = map_without(&[]).or_else(|error| {
+        if task.settings().skip.max_records == 0 || task.progress().check().is_err() {
+            return Err(error);
+        }
+        map_without(&skip_after(error, &**program, task)?)
+    })?;
+    task.progress().set_fraction(1.0);
+    Ok(output)
 }
 
-fn map_to_part(program: &dyn Program, task: &TaskContext) -> Result<()> {
+fn map_to_part(program: &dyn Program, task: &TaskContext, skipped: &[u64]) -> Result<()> {
     let mut part = Part::new(program, task, program.map_output_kinds())?;
-    map_split(program, task, 1.0, CheckedSink::new(&mut part, task, Tally::MapOnlyOutput))?;
+    map_split(
+        program,
+        task,
+        skipped,
+        1.0,
+        CheckedSink::new(&mut part, task, Tally::MapOnlyOutput),
+    )?;
     part.finish()
 }
 
@@ -44,13 +60,14 @@ fn map_to_collector(
     program: &Arc<dyn Program>,
     task: &TaskContext,
     resources: &SortResources,
+    skipped: &[u64],
 ) -> Result<MapOutput> {
     let order = custom_order(&**program, task.settings())?;
     let plan = plan(program, task, order.as_ref())?;
     let mut collector = first_willing_collector(task, resources, &plan)?;
     let mut packer = Packer::new(order.as_deref(), &mut *collector);
     let tally = Tally::Collected(program.map_output_kinds());
-    map_split(&**program, task, MAP_WEIGHT, CheckedSink::new(&mut packer, task, tally))?;
+    map_split(&**program, task, skipped, MAP_WEIGHT, CheckedSink::new(&mut packer, task, tally))?;
 
     task.enter(Phase::Sort, MAP_WEIGHT);
     let output = catch_panic(|| packer.finish()).and_then(|()| catch_panic(|| collector.flush()));
@@ -67,11 +84,15 @@ fn map_to_collector(
 fn map_split(
     program: &dyn Program,
     task: &TaskContext,
+    skipped: &[u64],
     weight: f32,
     mut output: CheckedSink<'_, impl RecordSink>,
 ) -> Result<()> {
     let split = task.split().context("a map attempt has no split")?;
     let mut reader = input::open(program, task, split)?;
+    if !skipped.is_empty() {
+        reader = Box::new(Selection::without(reader, skipped));
+    }
     let mut input = CheckedReader::new(&mut *reader, task, weight);
     let returned = input.map(program, task, &mut output);
     output.finish(returned).map_err(|error| input.locate(error, task))

@@ -1,6 +1,6 @@
 //! A reduce attempt: shuffle, merge and reduce, each a third of its progress.
 
-use std::mem::take;
+use std::mem::replace;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -9,6 +9,7 @@ use howdah_sort::{Merge, Segment, Shuffle, SortedRecords};
 
 use crate::failure::{FirstError, catch_panic};
 use crate::groups::Grouper;
+use crate::largest_group::GroupWatch;
 use crate::order::custom_order;
 use crate::output::{CheckedSink, Part, Tally};
 use crate::pace::Pace;
@@ -30,11 +31,7 @@ pub fn run_reduce(
     source: &mut dyn ShuffleSource,
 ) -> Result<()> {
     catch_panic(|| {
-        let packed = custom_order(&**program, task.settings())?.is_some();
-        let merge = shuffle(task, resources, maps, source)?;
-        task.enter(Phase::Reduce, 2.0 / 3.0);
-
-        let mut input = MergedInput::new(merge, Grouper::new(program.grouping(), packed), task);
+        let mut input = sorted_input(&**program, task, resources, maps, source)?;
         let mut part = Part::new(&**program, task, program.reduce_output_kinds())?;
         let mut output = CheckedSink::new(&mut part, task, Tally::ReduceOutput);
         let returned = program.reduce(task, &mut input, &mut output);
@@ -42,6 +39,27 @@ pub fn run_reduce(
         part.finish()?;
         task.progress().set_fraction(1.0);
         Ok(())
+    })
+}
+
+/// Gathers and merges the partition.
+pub(crate) fn sorted_input<'a>(
+    program: &dyn Program,
+    task: &'a TaskContext,
+    resources: &SortResources,
+    maps: usize,
+    source: &mut dyn ShuffleSource,
+) -> Result<MergedInput<'a>> {
+    let packed = custom_order(program, task.settings())?.is_some();
+    let merge = shuffle(task, resources, maps, source)?;
+    task.enter(Phase::Reduce, 2.0 / 3.0);
+    Ok(MergedInput {
+        merge,
+        grouper: Grouper::new(program.grouping(), packed),
+        watch: GroupWatch::new(program.map_output_kinds().key),
+        tally: Count { progress: task.progress(), records: 0, groups: 0, reported: (0, 0) },
+        pace: Pace::new(),
+        error: FirstError::default(),
     })
 }
 
@@ -72,63 +90,67 @@ fn shuffle(
 }
 
 /// The merge's records, grouped and counted.
-struct MergedInput<'a> {
+pub(crate) struct MergedInput<'a> {
     merge: Merge,
     grouper: Grouper,
-    unreported: Unreported<'a>,
+    watch: GroupWatch,
+    tally: Count<'a>,
     pace: Pace,
     error: FirstError,
 }
 
-struct Unreported<'a> {
+struct Count<'a> {
     progress: &'a Progress,
     records: u64,
     groups: u64,
+    /// The two at the last report.
+    reported: (u64, u64),
 }
 
-impl Unreported<'_> {
+impl Count<'_> {
     #[cold]
     fn report(&mut self, merge: &Merge) {
         self.progress.set_fraction((2.0 + merge.fraction()) / 3.0);
+        let (records, groups) = replace(&mut self.reported, (self.records, self.groups));
         let counters = &mut self.progress.notes().counters;
-        counters.add(Counter::ReduceInputRecords, take(&mut self.records));
-        counters.add(Counter::ReduceInputGroups, take(&mut self.groups));
+        counters.add(Counter::ReduceInputRecords, self.records - records);
+        counters.add(Counter::ReduceInputGroups, self.groups - groups);
     }
 }
 
-impl<'a> MergedInput<'a> {
-    fn new(merge: Merge, grouper: Grouper, task: &'a TaskContext) -> Self {
-        let unreported = Unreported { progress: task.progress(), records: 0, groups: 0 };
-        Self { merge, grouper, unreported, pace: Pace::new(), error: FirstError::default() }
-    }
-
+impl MergedInput<'_> {
     fn finish(mut self, returned: Result<()>) -> Result<()> {
-        self.unreported.report(&self.merge);
+        self.tally.report(&self.merge);
+        self.tally.progress.notes().facts.largest_group = self.watch.finish();
         self.error.settle(returned)
     }
 }
 
 impl ReduceInput for MergedInput<'_> {
     fn next_record(&mut self) -> Result<Option<ReduceRecord<'_>>> {
-        let Self { merge, grouper, unreported, pace, error } = self;
+        let Self { merge, grouper, watch, tally, pace, error } = self;
         // Through `guard` the record would be copied in memory, which stalls the next load.
         error.check()?;
-        if pace.is_due() {
-            unreported.report(merge);
-            unreported.progress.tick().map_err(|it| error.remember(it.into()))?;
+        let is_due = pace.is_due();
+        if is_due {
+            tally.report(merge);
+            tally.progress.tick().map_err(|it| error.remember(it.into()))?;
         }
         let Some(record) = merge.next_record().map_err(|it| error.remember(it))? else {
             return Ok(None);
         };
         let record = grouper.place(record).map_err(|it| error.remember(it))?;
-        unreported.records += 1;
-        unreported.groups += u64::from(record.starts_group);
+        tally.records += 1;
+        tally.groups += u64::from(record.starts_group);
+        if is_due {
+            watch.look(record.key, tally.groups, tally.records);
+        }
         Ok(Some(record))
     }
 
     fn take_copies(&mut self, most: usize) -> usize {
         let copies = self.merge.take_copies(most);
-        self.unreported.records += copies as u64;
+        self.tally.records += copies as u64;
         copies
     }
 }

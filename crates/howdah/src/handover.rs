@@ -9,7 +9,7 @@ use howdah_job::JobId;
 use howdah_runtime::log;
 use howdah_task::Committer;
 
-use crate::Config;
+use crate::{Config, usage_error};
 
 /// A hidden folder for one job to write and the next to read. It lies beside the last job's output,
 /// where every machine can reach it, and is removed when this is dropped.
@@ -25,6 +25,9 @@ impl Handover {
     /// Picks a place beside the output of `last`. It fails, as that job would, if the output exists.
     pub fn new(last: &Config) -> Result<Self> {
         let Config { settings, file_systems, .. } = last;
+        if settings.sample.is_some() {
+            return Err(usage_error("--sample writes nothing, so it cannot run jobs in a chain"));
+        }
         // The id only names the staging folder, which no check looks at.
         let committer = Committer::new(settings, file_systems, JobId { tracker: 0, number: 0 })?;
         committer.check_output()?;

@@ -18,7 +18,7 @@ use crate::program::TypedProgram;
 use crate::writable::kinds;
 use crate::{
     Collector, Config, InputFormat, Mapper, OutputFormat, Partitioner, Records, Reducer, Report,
-    Settings, Split, Task, Writable, cluster, exit_code, usage_error,
+    Settings, Split, Task, Writable, cluster, exit_code, serving, usage_error,
 };
 
 /// Makes an attempt's own copy of a part of the job.
@@ -141,21 +141,26 @@ impl<M: Mapper> Job<M> {
     /// To run on a cluster, the job must have been [served](Self::serve).
     pub fn run(&self, settings: &Settings) -> Result<Report> {
         cluster::refuse_in_child()?;
-        let config = settings.named(&self.name).config()?;
-        let (program, engine_settings) = TypedProgram::new(self.clone(), config)?;
+        let (program, engine_settings) =
+            TypedProgram::new(self.clone(), settings.named(&self.name).config()?)?;
         let (program, side_files) = (Arc::new(program), settings.side_files.clone());
-        let request = JobRequest { settings: engine_settings, program, side_files };
+        let request = JobRequest {
+            settings: engine_settings,
+            program,
+            side_files,
+            code: serving::code(self),
+        };
         let is_local = request.settings.cluster.is_none();
         if is_local { run_job(request) } else { cluster::run(self, request) }.map(Report)
     }
 
-    /// Lets a cluster run the job. Call it first thing in `main`, for each job of the program.
+    /// Lets a cluster run the job, and `howdah job replay` rerun its attempts. Call it first thing in `main`, for each job of the program.
     ///
     /// Trackers start the program, without its arguments, to run tasks. In a process started for a
     /// job of this name, the call runs them and never returns. Anywhere else it returns at once.
     /// So the job must be the same on every start: give it its data through [`Settings`].
     pub fn serve(&self) {
-        cluster::serve(self);
+        serving::serve(self);
     }
 
     /// Runs the job as the command line says: `[generic options] <in>... <out>`. It

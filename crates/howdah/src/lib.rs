@@ -23,6 +23,7 @@ mod partitioner;
 mod program;
 mod reducer;
 mod report;
+mod serving;
 mod settings;
 mod task;
 mod watch;

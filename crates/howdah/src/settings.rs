@@ -27,8 +27,8 @@ impl Settings {
         Self::default()
     }
 
-    /// Takes the generic options (`-D`, `-conf`, `-files`, `-archives`, `--memory`, `--slots`,
-    /// `--total-order`, `--cluster`) out of `args`, and gives back the other arguments.
+    /// Takes the generic options (`-D`, `-conf`, `-files`, `--memory`, `--cluster`, `--resume` and
+    /// the others of every job) out of `args`, and gives back the other arguments.
     pub fn from_args(
         args: impl IntoIterator<Item = impl Into<OsString>>,
     ) -> Result<(Self, Vec<String>)> {

@@ -106,8 +106,8 @@ pub fn run(args: Vec<String>) -> ExitCode {
     serve();
     let mut args = args.into_iter();
     let name = args.next();
-    if matches!(name.as_deref(), Some("-h" | "-help" | "--help")) {
-        return exit_code(crate::print(&format!("{}\n", overview())));
+    if name.iter().chain(args.as_slice().first()).any(|word| crate::asks_for_help(word)) {
+        return exit_code(crate::print(&help()));
     }
     exit_code(match EXAMPLES.iter().find(|example| Some(example.name) == name.as_deref()) {
         Some(example) => example.start(args),
@@ -138,4 +138,20 @@ fn in_and_out(settings: Settings, operands: &[String]) -> Option<Settings> {
 fn overview() -> String {
     let rows = EXAMPLES.map(|Example { name, purpose, .. }| format!("\n  {name:<15}{purpose}"));
     format!("usage: howdah examples NAME [generic options] ...{}", rows.concat())
+}
+
+/// The names of the examples.
+pub fn names() -> impl Iterator<Item = &'static str> {
+    EXAMPLES.iter().map(|example| example.name)
+}
+
+/// The help for all of them.
+pub fn help() -> String {
+    let rows = EXAMPLES.map(|it| format!("  {} {}\n      {}\n", it.name, it.operands, it.purpose));
+    format!(
+        "Usage: howdah examples NAME [OPTIONS] OPERANDS\n\n\
+         Example: howdah examples wordcount books counts\n\n{}\n{}",
+        rows.concat(),
+        howdah_runtime::GenericOptions::HELP
+    )
 }

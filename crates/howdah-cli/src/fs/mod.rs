@@ -8,7 +8,7 @@ mod permissions;
 mod shell;
 mod transfer;
 mod tree;
-mod verbs;
+pub mod verbs;
 
 use std::process::ExitCode;
 

@@ -81,6 +81,11 @@ pub fn find(word: &str) -> Option<&'static Verb> {
     VERBS.iter().find(|verb| word.strip_prefix('-') == Some(verb.name))
 }
 
+/// The word for each verb.
+pub fn words() -> impl Iterator<Item = String> {
+    VERBS.iter().map(|verb| format!("-{}", verb.name))
+}
+
 /// The flags and operands that a verb was given.
 pub struct Call<'a> {
     flags: Vec<(&'a str, &'a str)>,
@@ -155,7 +160,8 @@ pub fn overview() -> String {
         VERBS.iter().map(|it| format!("  -{} {}\n      {}\n", it.name, it.usage, it.summary));
     format!(
         "Usage: howdah fs [-D NAME=VALUE] [-conf FILE] [-fs URI] -VERB [FLAGS] OPERANDS\n\n{}\n\
-         Quote a glob to have Howdah expand it: howdah fs -cat 'out/part-*'\n\
+         Quote a glob to have Howdah expand it.\n\
+         Example: howdah fs -cat 'out/part-*'\n\
          Exit status: 0 for success, 1 if any path failed, 255 for a wrong verb or flag.\n",
         rows.collect::<String>()
     )

@@ -1,70 +1,89 @@
 //! Whoever knows about jobs: a JobTracker, or this machine's history.
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use howdah_cluster::client;
-use howdah_cluster::net::{ClusterFile, Peer};
+use howdah_cluster::net::{ClusterFile, Peer, if_there};
+use howdah_cluster::web;
 use howdah_cluster::wire::TrackerListing;
 use howdah_job::{JobId, UsageError};
-use howdah_runtime::history::{self, JobState, JobSummary};
-use howdah_scheduler::AttemptSummary;
+use howdah_runtime::cluster_from_environment;
+use howdah_runtime::history::{self, JobDetail, JobState, JobSummary};
 
 const POLL: Duration = Duration::from_millis(100);
 
-pub(super) enum Source {
+pub enum Source {
     History,
     Cluster(ClusterFile, Peer),
 }
 
-impl Source {
-    pub fn open(cluster: Option<&Path>) -> Result<Self> {
-        let Some(path) = cluster else { return Ok(Self::History) };
-        let file = ClusterFile::load(path)?;
-        let peer = Peer::new(&file.endpoint, &file.secret)?;
-        Ok(Self::Cluster(file, peer))
-    }
-
-    pub fn jobs(&self) -> Result<Vec<JobSummary>> {
+impl web::Source for Source {
+    fn jobs(&self) -> Result<Vec<JobSummary>> {
         match self {
             Self::History => history::list(),
             Self::Cluster(_, peer) => peer.get("/v1/jobs"),
         }
     }
 
-    pub fn job(&self, job: JobId) -> Result<JobSummary> {
+    fn detail(&self, job: JobId) -> Result<Option<JobDetail>> {
         match self {
-            Self::History => history::find(job)?.with_context(|| {
-                format!(
-                    "{job} is not in this machine's history; for a cluster's job, give --cluster"
-                )
-            }),
-            Self::Cluster(_, peer) => peer.get(&format!("/v1/jobs/{job}")),
+            Self::History => history::detail(job),
+            Self::Cluster(_, peer) => if_there(peer.get(&format!("/v1/jobs/{job}/detail"))),
         }
     }
 
-    pub fn attempts(&self, job: JobId) -> Result<Vec<AttemptSummary>> {
-        match self {
-            Self::History => self.job(job).and_then(|_| history::attempts(job)),
-            Self::Cluster(_, peer) => peer.get(&format!("/v1/jobs/{job}/attempts")),
-        }
+    fn is_cluster(&self) -> bool {
+        matches!(self, Self::Cluster(..))
     }
 
-    pub fn kill(&self, job: JobId) -> Result<()> {
-        match self {
-            Self::History => history::kill(job),
-            Self::Cluster(_, peer) => peer.post(&format!("/v1/jobs/{job}/kill"), &()),
-        }
-    }
-
-    pub fn trackers(&self) -> Result<Vec<TrackerListing>> {
+    fn trackers(&self) -> Result<Vec<TrackerListing>> {
         match self {
             Self::History => bail!(UsageError(
                 "only a cluster has trackers: give --cluster FILE, or set HOWDAH_CLUSTER".into()
             )),
             Self::Cluster(_, peer) => peer.get("/v1/trackers"),
+        }
+    }
+
+    fn kill(&self, job: JobId) -> Result<()> {
+        match self {
+            Self::History => history::kill(job),
+            Self::Cluster(_, peer) => peer.post(&format!("/v1/jobs/{job}/kill"), &()),
+        }
+    }
+}
+
+impl Source {
+    /// The cluster that `--cluster` or `HOWDAH_CLUSTER` names, or else the history.
+    pub fn open(cluster: Option<PathBuf>) -> Result<Self> {
+        let Some(path) = cluster.or_else(cluster_from_environment) else {
+            return Ok(Self::History);
+        };
+        let file = ClusterFile::load(&path)?;
+        let peer = Peer::new(&file.endpoint, &file.secret)?;
+        Ok(Self::Cluster(file, peer))
+    }
+
+    pub fn job(&self, job: JobId) -> Result<JobSummary> {
+        match self {
+            Self::History => history::find(job)?.with_context(|| self.unknown(job)),
+            Self::Cluster(_, peer) => peer.get(&format!("/v1/jobs/{job}")),
+        }
+    }
+
+    pub fn known_detail(&self, job: JobId) -> Result<JobDetail> {
+        web::Source::detail(self, job)?.with_context(|| self.unknown(job))
+    }
+
+    fn unknown(&self, job: JobId) -> String {
+        match self {
+            Self::History => format!(
+                "{job} is not in this machine's history; for a cluster's job, give --cluster"
+            ),
+            Self::Cluster(..) => format!("this cluster knows no {job}"),
         }
     }
 

@@ -1,10 +1,12 @@
 //! Jobs, attempts and trackers as text for a terminal.
 
-use std::time::Duration;
-
 use howdah_cluster::wire::TrackerListing;
 use howdah_runtime::history::JobSummary;
+use howdah_runtime::text::{date, lines, one_line, percent, span};
 use howdah_scheduler::{AttemptOutcome, AttemptSummary};
+
+/// One word, so that scripts can count columns.
+const DATE: &str = "%FT%T";
 
 pub(super) fn jobs(jobs: &[JobSummary]) -> String {
     let heading = ["JOB", "STATE", "SUBMITTED", "TIME", "MAP", "REDUCE", "USER", "NAME"];
@@ -12,7 +14,7 @@ pub(super) fn jobs(jobs: &[JobSummary]) -> String {
         [
             job.id.to_string(),
             job.state.to_string(),
-            date(job.submitted_millis),
+            date(job.submitted_millis, DATE),
             span(job.elapsed),
             percent(job.progress.map),
             percent(job.progress.reduce),
@@ -49,7 +51,7 @@ pub(super) fn status(job: &JobSummary) -> String {
         ("Name:", job.name.clone()),
         ("User:", job.user.clone()),
         ("State:", job.state.to_string()),
-        ("Submitted:", date(job.submitted_millis)),
+        ("Submitted:", date(job.submitted_millis, DATE)),
         ("Time:", span(job.elapsed)),
         ("Maps:", tasks(job.maps, job.progress.map)),
         ("Reduces:", tasks(job.reduces, job.progress.reduce)),
@@ -76,25 +78,6 @@ pub(super) fn attempt(summary: &AttemptSummary) -> String {
     format!("{heading}\n{}", lines(log))
 }
 
-/// Whole lines of users' text, which keep their tabs.
-pub(super) fn lines(text: &str) -> String {
-    let line = |line: &str| line.split('\t').map(one_line).collect::<Vec<_>>().join("\t") + "\n";
-    text.lines().map(line).collect()
-}
-
-/// Spells out what a terminal would act on: control characters, and changes of writing direction.
-fn one_line(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for c in text.chars() {
-        if c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
-            shown.extend(c.escape_default());
-        } else {
-            shown.push(c);
-        }
-    }
-    shown
-}
-
 fn table<const N: usize>(
     heading: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
@@ -111,25 +94,4 @@ fn table<const N: usize>(
         row.iter().zip(widths).map(pad).collect::<String>().trim_end().to_owned() + "\n"
     };
     rows.iter().map(line).collect()
-}
-
-fn percent(fraction: f32) -> String {
-    format!("{}%", (fraction * 100.0) as u32)
-}
-
-/// In this machine's time zone, and one word, so that scripts can count columns.
-fn date(millis: u64) -> String {
-    let time = i64::try_from(millis).ok().and_then(|ms| jiff::Timestamp::from_millisecond(ms).ok());
-    time.map_or_else(
-        || "?".to_owned(),
-        |time| time.to_zoned(jiff::tz::TimeZone::system()).strftime("%FT%T").to_string(),
-    )
-}
-
-fn span(time: Duration) -> String {
-    match time.as_secs() {
-        0..60 => format!("{:.1}s", time.as_secs_f64()),
-        seconds @ 60..3600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
-        seconds => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
-    }
 }

@@ -10,9 +10,9 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use howdah_cluster::client;
-use howdah_job::{InputFormatClass, UsageError, property};
-use howdah_runtime::{GenericOptions, JobRequest, parse_settings, run_job};
-use howdah_task::StreamingProgram;
+use howdah_job::{InputFormatClass, Settings, UsageError, property};
+use howdah_runtime::{Code, GenericOptions, JobRequest, parse_settings, run_job};
+use howdah_task::{Program, StreamingProgram};
 
 use self::options::Options;
 use crate::print;
@@ -63,11 +63,20 @@ The other codecs are DefaultCodec, BZip2Codec, ZStandardCodec, SnappyCodec and L
 
 ";
 
+pub fn help() -> String {
+    format!("{HELP}{}", GenericOptions::HELP)
+}
+
+/// The code of a job with these settings.
+pub fn build(settings: Settings) -> Result<(Arc<dyn Program>, Settings)> {
+    Ok((Arc::new(StreamingProgram::new(&settings)?), settings))
+}
+
 pub fn run(args: &[String]) -> Result<ExitCode> {
     let (mut properties, args) = GenericOptions::parse(args)?;
     let options = Options::parse(&args)?;
     if options.ask_for_help() {
-        return print(&format!("{HELP}{}", GenericOptions::HELP));
+        return print(&help());
     }
     let in_background = options.ask_for_background();
     let warnings = options.apply(&mut properties)?;
@@ -95,14 +104,14 @@ pub fn run(args: &[String]) -> Result<ExitCode> {
     let missing =
         |option| UsageError(format!("give {option}; `howdah streaming --help` has an example"));
     ensure!(!settings.input.paths.is_empty(), missing("-input PATH"));
-    ensure!(settings.output.dir.is_some(), missing("-output FOLDER"));
+    ensure!(settings.output.dir.is_some() || settings.sample.is_some(), missing("-output FOLDER"));
 
-    let program = Arc::new(StreamingProgram::new(&settings)?);
-    let request = JobRequest { settings, program, side_files: Vec::new() };
+    let (program, settings) = build(settings)?;
+    let request = JobRequest { settings, program, side_files: Vec::new(), code: Code::Streaming };
     match request.settings.cluster {
         None => run_job(request).map(drop),
-        Some(_) if in_background => client::submit_job(request, None).map(drop),
-        Some(_) => client::run_job(request, None).map(drop),
+        Some(_) if in_background => client::submit_job(request).map(drop),
+        Some(_) => client::run_job(request).map(drop),
     }?;
     Ok(ExitCode::SUCCESS)
 }

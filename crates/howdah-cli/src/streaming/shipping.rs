@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use howdah_job::{CacheEntry, CacheSettings, Properties, UsageError, property};
+use howdah_job::{CacheEntry, CacheSettings, Properties, UsageError, property, words_within};
 
 /// Points each command's program at its shipped copy, and ships the files in the current folder
 /// that the commands name.
@@ -23,7 +23,8 @@ pub fn ship_named_files(properties: &mut Properties) -> Result<(), UsageError> {
             .find(|entry| program.contains('/') && same_file(program, &entry.source));
         // A data file that happens to be called `sort` must not hide the real one.
         let program = (copy.is_none() && !is_installed(program)).then_some(program.as_str());
-        for name in program.into_iter().chain(arguments.iter().flat_map(|word| names_in(word))) {
+        for name in program.into_iter().chain(arguments.iter().flat_map(|word| words_within(word)))
+        {
             let name = name.trim_start_matches("./");
             let item = format!("{name}#{name}");
             let free = |entry: CacheEntry| {
@@ -39,17 +40,6 @@ pub fn ship_named_files(properties: &mut Properties) -> Result<(), UsageError> {
         }
     }
     Ok(())
-}
-
-/// A word and, in case it is a script for `sh -c` or an `--option=file`, the words within it.
-/// A file that such a script writes to is not one that it needs.
-fn names_in(word: &str) -> impl Iterator<Item = &str> {
-    let pieces = word.split(|c: char| c.is_whitespace() || "|;&<()='\"".contains(c));
-    let mut redirected = false;
-    let read = move |piece: &&str| !std::mem::replace(&mut redirected, piece.ends_with('>'));
-    [word]
-        .into_iter()
-        .chain(pieces.filter(move |piece| !piece.is_empty() && *piece != word).filter(read))
 }
 
 fn overlap(entry: &CacheEntry, name: &str) -> bool {

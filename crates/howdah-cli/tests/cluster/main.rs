@@ -1,9 +1,12 @@
 //! Clusters of real processes: what they survive, whom they answer, and what they tell.
 
+mod bad_records;
 mod commands;
 mod daemons;
 mod faults;
 mod gated;
+mod project;
+mod resume;
 mod security;
 
 use std::time::Duration;

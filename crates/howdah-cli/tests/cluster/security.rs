@@ -11,7 +11,14 @@ use crate::NEVER;
 use crate::daemons::{Cluster, HOSTS};
 use crate::gated::{GatedJob, files_under, find_in};
 
-const ROUTES: [&str; 14] = [
+const ROUTES: [&str; 21] = [
+    "GET /",
+    "GET /trackers",
+    "GET /jobs/{job}",
+    "POST /jobs/{job}/kill",
+    "GET /metrics",
+    "GET /login?token=00",
+    "GET /v1/jobs/{job}/detail",
     "POST /v1/jobs",
     "GET /v1/jobs",
     "GET /v1/jobs/{job}",

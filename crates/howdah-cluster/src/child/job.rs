@@ -1,17 +1,19 @@
 //! The job that a child serves.
 
 use std::fs;
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use howdah_format::Split;
 use howdah_fs::FileSystems;
 use howdah_job::{
-    AttemptId, Cancelled, MemoryPlan, MemoryPool, Progress, ResourceSettings, Settings, TaskMemory,
+    AttemptId, Cancelled, MemoryPlan, MemoryPool, Progress, ResourceSettings, Settings, TaskId,
+    TaskKind, TaskMemory,
 };
 use howdah_runtime::runner::{Means, Source, run_attempt};
 use howdah_sort::{MapOutput, StoredOutput, Workspace};
-use howdah_task::{Committer, JobContext, Program, SideFile, SortResources};
+use howdah_task::{Committer, JobContext, Program, SideFile, SortResources, TaskFiles};
 
 use super::link::{Answers, Feed, Link};
 use super::umbilical::{Briefing, Share, Word};
@@ -51,7 +53,7 @@ impl Job {
         &self,
         link: &Link,
         attempt: AttemptId,
-        split: Option<Split>,
+        (split, saved): (Option<Split>, Option<&Path>),
         progress: &Progress,
         answers: Answers,
     ) -> Result<Option<StoredOutput>> {
@@ -63,7 +65,7 @@ impl Job {
             let sort = &SortResources { store, workspace: self.workspace.clone() };
             let memory = TaskMemory::new(self.share.task_bytes);
             let means = Means { memory, sort, progress, await_commit: &await_commit };
-            run_attempt(&self.program, &self.context, attempt, source, &means)
+            run_attempt(&self.program, &self.context, attempt, (source, saved), &means)
         };
         let output = match split {
             // The tracker serves a map's output from files, so none may stay in memory.
@@ -84,6 +86,12 @@ impl Job {
             }
         }?;
         output.map(MapOutput::hand_over).transpose()
+    }
+
+    /// What a task that has succeeded has committed, if its tracker may want to save that.
+    pub fn files(&self, task: TaskId) -> Option<TaskFiles> {
+        let is_kept = task.kind == TaskKind::Map && self.context.settings.resume.max_bytes > 0;
+        is_kept.then(|| TaskFiles::list(&self.context, task))?
     }
 }
 

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -32,6 +33,7 @@ pub(super) struct Link {
 pub(super) struct Assignment {
     pub attempt: AttemptId,
     pub split: Option<Split>,
+    pub saved: Option<PathBuf>,
     pub progress: Progress,
     pub answers: Answers,
 }
@@ -91,16 +93,17 @@ impl Link {
 
     fn listen(&self, mut incoming: impl BufRead, assign: &Sender<Assignment>) -> Result<()> {
         let (mut commit, mut maps) = (mpsc::channel().0, mpsc::channel().0);
-        let mut progress = Progress::default();
+        let (mut progress, mut saved) = (Progress::default(), None);
         while let Some(message) = receive(&mut incoming)? {
             match message {
+                ToChild::Saved(folder) => saved = Some(folder.into()),
                 ToChild::Run(attempt, split) => {
                     let (for_commit, for_maps) = (mpsc::channel(), mpsc::channel());
                     (commit, maps, progress) = (for_commit.0, for_maps.0, Progress::default());
                     *lock(&self.current) = Some((attempt, progress.clone()));
                     let answers = Answers { commit: for_commit.1, maps: for_maps.1 };
-                    let progress = progress.clone();
-                    let _ = assign.send(Assignment { attempt, split, progress, answers });
+                    let (progress, saved) = (progress.clone(), saved.take());
+                    let _ = assign.send(Assignment { attempt, split, saved, progress, answers });
                 }
                 ToChild::Cancel => progress.cancel(),
                 ToChild::Commit(is_allowed) => drop(commit.send(is_allowed)),

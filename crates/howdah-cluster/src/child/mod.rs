@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::{env, process};
 
 use anyhow::{Error, Result};
-use howdah_job::{Cancelled, Settings};
+use howdah_job::{Cancelled, Notes, Settings};
 use howdah_runtime::log::is_usage;
 use howdah_runtime::report_exit;
 use howdah_task::{Program, SideFile, catch_panic};
@@ -42,18 +42,28 @@ fn run_attempts(
 ) -> Result<()> {
     let (link, briefing, assignments) = Link::open()?;
     let job = catch_panic(|| Job::load(briefing, build));
-    for Assignment { attempt, split, progress, answers } in assignments {
+    for Assignment { attempt, split, saved, progress, answers } in assignments {
         let outcome = match &job {
             Ok(job) => job
-                .run(&link, attempt, split, &progress, answers)
+                .run(&link, attempt, (split, saved.as_deref()), &progress, answers)
                 .map_or_else(|error| failure(&error), Outcome::Succeeded),
             Err(error) => failure(error),
         };
         // A failure may have left the job's code in any state, and strays go only with the child.
-        let reusable = matches!(outcome, Outcome::Succeeded(_)) && !orphans::exist();
+        let succeeded = job.as_ref().ok().filter(|_| matches!(outcome, Outcome::Succeeded(_)));
+        let reusable = succeeded.is_some() && !orphans::exist();
+        let files = succeeded.and_then(|job| job.files(attempt.task));
         link.end(attempt, &progress, |notes| {
-            let (warnings, counters, log) = (notes.warnings, notes.counters, notes.log);
-            Word::Ended(Box::new(Ending { outcome, warnings, counters, log, reusable }))
+            let Notes { warnings, counters, log, facts, .. } = notes;
+            Word::Ended(Box::new(Ending {
+                outcome,
+                warnings,
+                counters,
+                log,
+                facts,
+                files,
+                reusable,
+            }))
         });
     }
     Ok(())

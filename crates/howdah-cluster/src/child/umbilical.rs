@@ -1,13 +1,14 @@
 //! What a tracker and its child say to each other: lines of JSON on a socket pair.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
 use howdah_format::Split;
-use howdah_job::{AttemptId, Counters, JobId, Phase, Properties};
+use howdah_job::{AttemptId, Counters, Facts, JobId, Phase, Properties};
 use howdah_sort::StoredOutput;
-use howdah_task::Localized;
+use howdah_task::{Localized, TaskFiles};
 use serde::{Deserialize, Serialize};
 
 use crate::net::Secret;
@@ -20,6 +21,8 @@ pub(crate) const CHILD_NAME: &str = "howdah-child";
 pub(crate) enum ToChild {
     /// The first message.
     Brief(Box<Briefing>),
+    /// The next attempt's result is saved in this folder.
+    Saved(OsString),
     /// Run this attempt. A map has a split and a reduce has none.
     Run(AttemptId, Option<Split>),
     Cancel,
@@ -79,6 +82,11 @@ pub(crate) struct Ending {
     pub warnings: Vec<String>,
     pub counters: Counters,
     pub log: String,
+    #[serde(default)]
+    pub facts: Facts,
+    /// What a map has committed, if that can be saved.
+    #[serde(default)]
+    pub files: Option<TaskFiles>,
     /// Whether the child is fit for another attempt.
     pub reusable: bool,
 }

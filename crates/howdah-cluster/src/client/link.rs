@@ -36,8 +36,13 @@ impl Link {
     }
 
     pub fn how_to_follow(&self, job: JobId) -> String {
-        let option = self.path.as_ref().map(|path| format!(" --cluster {}", path.display()));
-        format!("to follow it: howdah job status --wait {job}{}", option.unwrap_or_default())
+        format!("to follow it: howdah job status --wait {job}{}", self.option())
+    }
+
+    /// What names the cluster at the end of a command.
+    pub fn option(&self) -> String {
+        let path = self.path.as_deref().and_then(|path| shlex::try_quote(path.to_str()?).ok());
+        path.map(|path| format!(" --cluster {path}")).unwrap_or_default()
     }
 
     /// Makes the first call, which is not tried again: the address is likelier wrong than away.

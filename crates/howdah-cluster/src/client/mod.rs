@@ -1,5 +1,6 @@
 //! The client: it plans a job as a local run does, stages it, submits it and follows its news.
 
+mod kept;
 mod link;
 mod paths;
 mod staging;
@@ -8,13 +9,15 @@ mod watch;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Context, Result};
-use howdah_fs::Location;
-use howdah_job::{JobId, Settings, UsageError, property};
+use howdah_job::{Counter, JobId, Settings, UsageError, property};
 use howdah_runtime::history::{self, JobSummary};
-use howdah_runtime::job_log::JobLog;
-use howdah_runtime::local_job::Plan;
-use howdah_runtime::{JobReport, JobRequest, log};
+use howdah_runtime::job_log::{Audience, JobLog, Remedies};
+use howdah_runtime::plan::Plan;
+use howdah_runtime::{Code, JobReport, JobRequest, log};
+use howdah_scheduler::JobFailure;
 
+use self::kept::Earlier;
+pub use self::kept::download_recipe;
 use self::link::Link;
 use self::watch::Watch;
 use crate::net::ClusterFile;
@@ -28,38 +31,35 @@ pub fn trackers_have_this_program() {
 }
 
 /// Runs a job on the cluster that its settings name, with the log and the errors of a local run.
-/// `code` is the name by which this program serves a Rust job's tasks.
 ///
 /// SIGINT and SIGTERM kill the job. After SIGHUP, or the death of this process, it runs on.
-pub fn run_job(request: JobRequest, code: Option<&str>) -> Result<JobReport> {
-    let Submitted { plan, link, watch, mut job_log } = submit(request, code)?;
-    let id = watch.job();
-    let (ending, signal) = watch.until_end(link, &mut job_log, |failed| plan.locate(failed))?;
-    let counters = job_log.end(ending, signal, &plan.output)?;
-    Ok(JobReport { id, counters, output: plan.output })
+pub fn run_job(request: JobRequest) -> Result<JobReport> {
+    submit(request)?.see_through()
 }
 
 /// As [`run_job`], but it returns once the cluster has the job.
-pub fn submit_job(request: JobRequest, code: Option<&str>) -> Result<JobId> {
-    let Submitted { plan, link, watch, mut job_log } = submit(request, code)?;
-    let id = watch.job();
-    if watch.signal().is_some() {
-        let (ending, signal) = watch.until_end(link, &mut job_log, |failed| plan.locate(failed))?;
-        job_log.end(ending, signal, &plan.output)?;
+pub fn submit_job(request: JobRequest) -> Result<JobId> {
+    let submitted = submit(request)?;
+    let id = submitted.watch.job();
+    if submitted.watch.signal().is_some() {
+        submitted.see_through()?;
     } else {
-        log::info(format_args!("The job runs in the background; {}", link.how_to_follow(id)));
+        log::info(format_args!(
+            "The job runs in the background; {}",
+            submitted.link.how_to_follow(id)
+        ));
+        submitted.job_log.leave();
     }
     Ok(id)
 }
 
 /// Logs a job from its start to its end, as its own client does. No signal touches the job.
-pub fn follow(cluster: &ClusterFile, job: JobId) -> Result<JobReport> {
+pub fn follow(cluster: &ClusterFile, job: JobId) -> Result<()> {
     let link = Link::new(cluster.clone(), None)?;
     let summary: JobSummary = link.first(|peer| peer.get(&format!("/v1/jobs/{job}")))?;
-    let output = Location::parse(&summary.output)?;
-    let mut job_log = JobLog::begin(job, summary.maps as usize, summary.reduces, link.place());
-    let (ending, _) = Watch::onlooker(job).until_end(link, &mut job_log, |_| {})?;
-    Ok(JobReport { id: job, counters: job_log.end(ending, None, &output)?, output })
+    let mut job_log = JobLog::begin(summary, Audience::default(), link.place());
+    let (ending, _) = Watch::onlooker(job).until_end(link, &mut job_log)?;
+    job_log.end(ending, None).map(drop)
 }
 
 struct Submitted {
@@ -69,20 +69,45 @@ struct Submitted {
     job_log: JobLog,
 }
 
-fn submit(mut request: JobRequest, code: Option<&str>) -> Result<Submitted> {
+impl Submitted {
+    fn see_through(self) -> Result<JobReport> {
+        let Self { plan, link, watch, mut job_log } = self;
+        let (id, replay_options) = (watch.job(), Some(link.option()));
+        let (mut ending, signal) = watch.until_end(link, &mut job_log)?;
+        if let Err(JobFailure::Task(failed)) = &mut ending.outcome {
+            plan.locate(failed);
+        }
+        let count =
+            |counters: [Counter; 2]| counters.map(|it| ending.counters.get(it)).iter().sum::<u64>();
+        let has_finished_maps = count([Counter::LaunchedMaps, Counter::ResumedMaps])
+            > count([Counter::FailedMaps, Counter::KilledMaps]);
+        let can_resume = has_finished_maps && plan.settings.resume.max_bytes > 0;
+        ending.remedies = Remedies { can_resume, replay_options };
+        Ok(JobReport { id, counters: job_log.end(ending, signal)?, output: plan.output })
+    }
+}
+
+fn submit(mut request: JobRequest) -> Result<Submitted> {
     let path = request.settings.cluster.clone().context("the job names no cluster")?;
     let unusable = || UsageError("cannot use --cluster or HOWDAH_CLUSTER".to_owned());
     let mut link = Link::new(ClusterFile::load(&path).with_context(unusable)?, Some(path))?;
     warn_of_local_settings(&mut request.settings);
     let plan = Plan::new(request)?;
     let properties = paths::for_other_machines(&plan.settings)?;
-
     let id: JobId = link.first(|peer| peer.post("/v1/jobs", &()))?;
+    let code = match &plan.code {
+        Code::Served(name) => Some(name.clone()),
+        Code::Streaming | Code::Unserved => None,
+    };
     let send = || {
+        let earlier =
+            plan.settings.resume.is_wanted.then(|| link.first(|peer| Earlier::find(peer, &plan)));
+        let earlier = earlier.transpose().context("cannot look for a job to resume")?;
         let with_program = code.is_some() && !TRACKERS_HAVE_PROGRAM.load(Relaxed);
-        let staged = staging::stage(&mut link, id, &plan, with_program)?;
-        let code = code.map(str::to_owned);
-        let submission = Submission { user: history::user(), properties, code, staged };
+        let basis = (&properties, earlier.as_ref().and_then(|it| it.manifest.as_ref()));
+        let (staged, manifest) = staging::stage(&mut link, id, &plan, basis, with_program)?;
+        let resumption = earlier.map(|it| it.resume(&manifest)).unwrap_or_default();
+        let submission = Submission { user: history::user(), properties, code, staged, resumption };
         // From here on the job may exist, and a signal must reach it.
         let watch = Watch::owner(id)?;
         link.submit(id, &submission, || watch.signal().is_some())?;
@@ -90,7 +115,8 @@ fn submit(mut request: JobRequest, code: Option<&str>) -> Result<Submitted> {
     };
     let watch = send().inspect_err(|_: &anyhow::Error| JobLog::failed())?;
     // Only now: whoever reads the id may ask for the job, or kill this process, at once.
-    let job_log = JobLog::begin(id, plan.splits.len(), plan.settings.reduces, link.place());
+    let summary = JobSummary::begin(&plan.spec(id), &plan.settings.name, &plan.output);
+    let job_log = JobLog::begin(summary, Audience::of(&plan.settings), link.place());
     Ok(Submitted { plan, link, watch, job_log })
 }
 

@@ -4,7 +4,9 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use howdah_fs::{FileSystems, is_pattern};
-use howdah_job::{CacheEntry, PartitionerClass, Properties, Settings, UsageError, property};
+use howdah_job::{
+    CacheEntry, PartitionerClass, Properties, Settings, SkipPlace, UsageError, property,
+};
 
 /// The properties with every path in full, with what it takes to reach those paths as this user,
 /// and without the properties that only the client needs.
@@ -41,6 +43,13 @@ pub(super) fn for_other_machines(settings: &Settings) -> Result<Properties> {
             .any(|entry| Path::new(file.trim_start_matches("./")).starts_with(&entry.link))
     {
         properties.resolve(property::PARTITION_FILE, file_systems.qualify(file)?);
+    }
+    if let SkipPlace::Folder(folder) = &settings.skip.place {
+        properties.resolve(property::SKIP_DIR, file_systems.qualify(folder)?);
+        file_systems.add_identity(folder, &mut properties)?;
+    }
+    if let Some(folder) = &settings.resume.dir {
+        properties.resolve(property::RESUME_DIR, std::path::absolute(folder)?.to_string_lossy());
     }
     // Shipped files and partition files are read here, so the trackers need no way to them.
     for path in input.paths.iter().chain(&output.dir) {

@@ -8,8 +8,10 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, bail};
 use howdah_format::{HostFinder, Split};
-use howdah_job::{JobId, Progress};
-use howdah_runtime::local_job::Plan;
+use howdah_job::{JobId, Progress, Properties};
+use howdah_runtime::plan::Plan;
+use howdah_runtime::replay::Recipe;
+use howdah_runtime::resume::Manifest;
 use howdah_runtime::{log, signals};
 use howdah_task::JobContext;
 use serde::Serialize;
@@ -20,14 +22,18 @@ use crate::wire::{SplitMeta, Staged};
 /// Unlike the program's path, this leads to the code that is running even after a rebuild.
 const OWN_PROGRAM: &str = "/proc/self/exe";
 
-/// Uploads the files, and returns their hashes.
+/// The properties that the cluster is given, and the job that this one resumes.
+pub(super) type Basis<'a> = (&'a Properties, Option<&'a Manifest>);
+
+/// Uploads the files, and returns their hashes and what the job is made of.
 pub(super) fn stage(
     link: &mut Link,
     job: JobId,
     plan: &Plan,
+    basis: Basis<'_>,
     with_program: bool,
-) -> Result<BTreeMap<Staged, String>> {
-    let mut files = prepare(job, plan)?;
+) -> Result<(BTreeMap<Staged, String>, Manifest)> {
+    let (mut files, manifest) = prepare(job, plan, basis)?;
     if with_program {
         files.push((Staged::Binary, File::open(OWN_PROGRAM).context("cannot read this program")?));
     }
@@ -47,11 +53,15 @@ pub(super) fn stage(
         .with_context(|| format!("cannot stage {}", staged.name()))?;
         hashes.insert(staged, hash.to_string());
     }
-    Ok(hashes)
+    Ok((hashes, manifest))
 }
 
 /// Writes the files. A signal stops that, and leaves time to clean up.
-fn prepare(job: JobId, plan: &Plan) -> Result<Vec<(Staged, File)>> {
+fn prepare(
+    job: JobId,
+    plan: &Plan,
+    (properties, earlier): Basis<'_>,
+) -> Result<(Vec<(Staged, File)>, Manifest)> {
     let (progress, signal) = (Progress::default(), Arc::new(OnceLock::new()));
     let listening = signals::listen(job, {
         let (progress, signal) = (progress.clone(), signal.clone());
@@ -63,7 +73,11 @@ fn prepare(job: JobId, plan: &Plan) -> Result<Vec<(Staged, File)>> {
     .context("cannot listen for signals")?;
     let files = plan.prepare_for_cluster(job, &progress, |context, scratch| {
         let unwritten = || format!("cannot write the job's files in {}", scratch.display());
-        write_files(plan, context, scratch, &progress).with_context(unwritten)
+        let manifest = plan.manifest(job, context, plan.inputs(earlier), earlier)?;
+        let recipe = Recipe::new(plan, properties.clone(), &manifest);
+        let files =
+            write_files(plan, context, &recipe, scratch, &progress).with_context(unwritten)?;
+        Ok((files, manifest))
     });
     drop(listening);
     match signal.get() {
@@ -75,6 +89,7 @@ fn prepare(job: JobId, plan: &Plan) -> Result<Vec<(Staged, File)>> {
 fn write_files(
     plan: &Plan,
     job: &JobContext,
+    recipe: &Recipe,
     scratch: &Path,
     progress: &Progress,
 ) -> Result<Vec<(Staged, File)>> {
@@ -82,6 +97,7 @@ fn write_files(
         (Staged::Splits, json_file(&*plan.splits, scratch)?),
         (Staged::SplitMetaInfo, json_file(&describe(&plan.splits, job, progress), scratch)?),
         (Staged::SideFiles, json_file(&job.side_files, scratch)?),
+        (Staged::Recipe, json_file(recipe, scratch)?),
     ];
     if plan.settings.cache.entries().next().is_some() {
         let file = nameless_file(scratch)?;

@@ -11,7 +11,7 @@ use howdah_job::JobId;
 use howdah_runtime::job_log::{Ending, JobLog};
 use howdah_runtime::log;
 use howdah_runtime::signals::{self, Listening};
-use howdah_scheduler::{FailedAttempt, JobFailure, Notice};
+use howdah_scheduler::Notice;
 
 use super::link::Link;
 use crate::net::is_transient;
@@ -66,14 +66,13 @@ impl Watch {
         self,
         link: Link,
         job_log: &mut JobLog,
-        locate: impl Fn(&mut FailedAttempt),
     ) -> Result<(Ending, Option<&'static str>)> {
         let job = self.job;
         self.spawn(&link, read_news)?;
         let (mut killed_by, mut is_kill_stuck) = (None, false);
         let left = || format!("{job} may still be running; {}", link.how_to_follow(job));
         loop {
-            let News { notices, progress } = match self.inbox.recv()? {
+            let News { notices, progress, stages } = match self.inbox.recv()? {
                 Input::News(news) => news,
                 Input::Lost(error) => return Err(error.context(left())),
                 Input::Signal("SIGHUP") if killed_by.is_none() => bail!("hung up; {}", left()),
@@ -96,21 +95,17 @@ impl Watch {
             for notice in notices {
                 match notice {
                     Notice::Warning(warning) => log::warn(warning),
-                    Notice::AttemptFailed(failed) => JobLog::attempt_failed(&failed),
-                    Notice::Ended { elapsed, counters, mut outcome } => {
-                        if let Err(JobFailure::Task(failed)) = &mut outcome {
-                            locate(failed);
-                        }
-                        let counters = *counters;
-                        return Ok((
-                            Ending { elapsed, counters, outcome, step_error: None },
-                            killed_by,
-                        ));
+                    Notice::AttemptFailed(failed) => job_log.attempt_failed(&failed),
+                    Notice::Ended { elapsed, counters, outcome } => {
+                        let (counters, remedies) = (*counters, Default::default());
+                        let ending =
+                            Ending { elapsed, counters, outcome, step_error: None, remedies };
+                        return Ok((ending, killed_by));
                     }
                     Notice::Perform(_) | Notice::AttemptEnded(_) | Notice::Discard(_) => {}
                 }
             }
-            progress.into_iter().for_each(|progress| job_log.progress(progress));
+            progress.into_iter().for_each(|progress| job_log.progress(progress, stages));
         }
     }
 

@@ -15,6 +15,7 @@ use super::jobs::RunningJob;
 use super::journal::Journal;
 use super::staging::Staging;
 use super::trackers::Callers;
+use crate::wire::TrackerListing;
 
 const TICK: Duration = Duration::from_millis(250);
 const SWEEP: Duration = Duration::from_secs(3600);
@@ -157,6 +158,10 @@ impl Desk {
         self.started.1 + self.started.0.elapsed()
     }
 
+    pub fn trackers(&self) -> Vec<TrackerListing> {
+        self.callers.listings(self.scheduler.trackers(self.now()))
+    }
+
     pub fn new_job_id(&mut self) -> JobId {
         self.last_id.number += 1;
         self.last_id
@@ -196,9 +201,10 @@ impl Desk {
     /// Drops what lost trackers, crashes and clients that never submitted have left behind.
     fn sweep(&mut self) -> Result<()> {
         self.callers.keep_only(&self.scheduler.trackers(self.now()));
+        self.staging.expire();
         for (job, is_stale) in self.staging.jobs() {
             if !self.jobs.contains_key(&job) && (is_stale || self.journal.summary(job)?.is_some()) {
-                self.remove_staging(job);
+                self.remove_staging(job, false);
             }
         }
         Ok(())

@@ -1,11 +1,12 @@
 //! A job from its submission to its summary, and what becomes of its notices.
 
-use std::thread;
+use std::collections::BTreeMap;
 use std::time::Duration;
+use std::{mem, thread};
 
-use anyhow::{Context, Result};
-use howdah_job::{Counters, JobId, Settings};
-use howdah_runtime::history::{JobState, JobSummary};
+use anyhow::{Context, Result, ensure};
+use howdah_job::{Counters, JobId, Settings, UsageError};
+use howdah_runtime::history::{JobDetail, JobState, JobSummary};
 use howdah_runtime::log;
 use howdah_scheduler::{Event, JobFailure, JobProgress, JobSpec, Notice};
 use tokio::sync::watch;
@@ -39,6 +40,7 @@ pub(super) struct Accepted {
     job: RunningJob,
     spec: JobSpec,
     submission: Submission,
+    shown: BTreeMap<String, String>,
 }
 
 impl Accepted {
@@ -51,23 +53,33 @@ impl Accepted {
         let splits = splits.context("job.splitmetainfo has not been staged")?;
         staging.keep_secrets(id, &mut submission.properties)?;
         let (bytes, hosts) = splits.into_iter().map(|split| (split.bytes, split.hosts)).unzip();
-        let spec = JobSpec::new(id, &settings, submission.user.clone(), bytes, hosts);
+        let mut spec = JobSpec::new(id, &settings, submission.user.clone(), bytes, hosts);
+        spec.resumption = mem::take(&mut submission.resumption);
+        let mut splits = spec.resumption.map_splits.clone();
+        splits.sort_unstable();
+        ensure!(
+            splits.is_empty() || splits.into_iter().eq(0..spec.split_bytes.len() as u32),
+            UsageError("it does not give each split to one map".into())
+        );
         let summary = JobSummary::begin(&spec, &settings.name, committer.output());
         let output = Output::new(Ok(committer));
         let job = RunningJob { summary, output, bell: watch::Sender::new(()) };
-        Ok(Self { job, spec, submission })
+        Ok(Self { job, spec, submission, shown: settings.properties.shown() })
     }
 }
 
 impl Desk {
-    pub fn submit(&mut self, Accepted { mut job, spec, submission }: Accepted) -> Result<()> {
+    pub fn submit(
+        &mut self,
+        Accepted { mut job, spec, submission, shown }: Accepted,
+    ) -> Result<()> {
         if self.journal.summary(spec.id)?.is_some() {
             return Ok(());
         }
         job.summary.submitted_millis = self.now().as_millis() as u64;
         let JobSummary { id, user, maps, reduces, .. } = &job.summary;
         log::info(format_args!("{id} submitted by {user:?}; maps: {maps}, reduces: {reduces}"));
-        self.journal.add_job(&job.summary, &submission)?;
+        self.journal.add_job(&job.summary, &submission, &shown)?;
         self.jobs.insert(spec.id, job);
         self.tell(Event::Submit(spec))
     }
@@ -115,7 +127,8 @@ impl Desk {
             return Ok(None);
         }
         let notices = self.journal.news(id, from)?;
-        Ok(Some((News { notices, progress: self.scheduler.progress(id) }, bell)))
+        let (progress, stages) = (self.scheduler.progress(id), self.scheduler.stages(id));
+        Ok(Some((News { notices, progress, stages }, bell)))
     }
 
     /// Adds to a summary from the journal what has happened since, if the job still runs.
@@ -129,10 +142,32 @@ impl Desk {
         summary
     }
 
-    pub fn remove_staging(&mut self, id: JobId) {
+    pub fn summaries(&self) -> Result<Vec<JobSummary>> {
+        Ok(self.journal.summaries()?.into_iter().map(|it| self.up_to_date(it)).collect())
+    }
+
+    pub fn detail(&self, id: JobId) -> Result<Option<JobDetail>> {
+        let Some(summary) = self.journal.summary(id)? else { return Ok(None) };
+        Ok(Some(JobDetail {
+            summary: self.up_to_date(summary),
+            settings: self.journal.properties(id)?,
+            attempts: self.journal.attempts(id)?,
+            running: self.scheduler.running_attempts(id),
+        }))
+    }
+
+    /// Ends a job if it runs, and tells whether it is known.
+    pub fn kill(&mut self, id: JobId) -> Result<bool> {
+        self.tell(Event::Kill(id))?;
+        Ok(self.journal.summary(id)?.is_some())
+    }
+
+    /// A job that has failed leaves its files for a replay, and any other takes them with it.
+    pub fn remove_staging(&mut self, id: JobId, has_failed: bool) {
         let staging = self.staging.clone();
+        let remove = move || if has_failed { staging.shelve(id) } else { staging.remove(id) };
         // What stays behind for want of a thread goes with the next sweep.
-        self.after_commit(move || _ = thread::Builder::new().spawn(move || staging.remove(id)));
+        self.after_commit(move || _ = thread::Builder::new().spawn(remove));
     }
 
     fn end(
@@ -156,7 +191,7 @@ impl Desk {
             }
         };
         log::info(format_args!("{id} {state} after {elapsed:.2?}"));
-        self.remove_staging(id);
+        self.remove_staging(id, state != JobState::Succeeded);
         self.journal.end_job(&JobSummary { state, failure, elapsed, counters, ..summary })
     }
 }

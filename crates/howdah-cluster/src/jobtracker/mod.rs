@@ -7,6 +7,7 @@
 mod desk;
 mod jobs;
 mod journal;
+mod pages;
 mod routes;
 mod staging;
 mod state_dir;
@@ -32,6 +33,7 @@ use self::staging::Staging;
 use self::state_dir::StateDir;
 pub(crate) use self::wind_up::wind_up;
 use crate::net::{self, ClusterFile, Identity, Listener, Secret};
+use crate::web;
 
 /// The longest that a heartbeat is held open.
 const MAX_HOLD: Duration = Duration::from_secs(5);
@@ -52,6 +54,8 @@ pub struct Options {
     pub tracker_expiry: Duration,
     /// How jobs share the slots.
     pub policy: Box<dyn Policy>,
+    /// Whether its log gives the link that opens its pages.
+    pub prints_link: bool,
 }
 
 /// Serves until SIGTERM or SIGINT, or until the journal cannot be written.
@@ -84,7 +88,8 @@ pub(crate) fn serve(options: Options, stop: &AtomicBool) -> Result<()> {
     let (desk, inbox) =
         Desk::recover(journal, staging.clone(), options.tracker_expiry, options.policy)?;
     let hold = MAX_HOLD.min(options.tracker_expiry / 3);
-    let router = net::guard(routes::router(desk.handle(), staging, hold), cluster.secret.clone());
+    let routes = net::guard(routes::router(desk.handle(), staging, hold), cluster.secret.clone());
+    let router = web::router(Arc::new(desk.handle()), &cluster).merge(routes);
 
     let runtime = tokio::runtime::Runtime::new().context("cannot start the server's threads")?;
     let handle = desk.handle();
@@ -97,6 +102,9 @@ pub(crate) fn serve(options: Options, stop: &AtomicBool) -> Result<()> {
     let served = cluster.save(&file).and_then(|()| {
         let (address, file) = (&cluster.endpoint.address, file.display());
         log::info(format_args!("JobTracker ready at {address}; use it with --cluster {file}"));
+        if options.prints_link {
+            log::info(format_args!("Its pages are at {}", web::login_link(&cluster)));
+        }
         desk.serve(&inbox, stop)
     });
     runtime.shutdown_background();

@@ -13,7 +13,7 @@ use axum::routing::{get, post};
 use axum::{Json, RequestPartsExt, Router};
 use futures_util::StreamExt;
 use howdah_job::{JobId, UsageError};
-use howdah_runtime::history::JobSummary;
+use howdah_runtime::history::{JobDetail, JobSummary};
 use howdah_scheduler::{Answer, AttemptSummary, Event, TrackerId};
 use serde::Deserialize;
 use tokio::io::AsyncWriteExt;
@@ -51,6 +51,7 @@ pub(super) fn router(desk: Handle, staging: Staging, heartbeat_hold: Duration) -
         .route("/v1/jobs/{job}/news/{from}", get(news))
         .route("/v1/jobs/{job}/kill", post(kill))
         .route("/v1/jobs/{job}/attempts", get(attempts))
+        .route("/v1/jobs/{job}/detail", get(detail))
         .route("/v1/heartbeat", post(heartbeat))
         .route("/v1/trackers", get(trackers))
         .route("/v1/trackers/{id}/endpoint", get(endpoint))
@@ -140,7 +141,7 @@ async fn download(
     Path((_, file)): Path<(String, Staged)>,
 ) -> Result<impl IntoResponse, Refusal> {
     let absent = || Refusal(StatusCode::NOT_FOUND, format!("{job} has no {}", file.name()));
-    let content = shared.staging.open_file(job, file)?.ok_or_else(absent)?;
+    let content = shared.staging.open_staged_or_kept(job, file)?.ok_or_else(absent)?;
     let len = content.metadata().map_err(Error::new)?.len();
     let chunks = ReaderStream::with_capacity(tokio::fs::File::from(content), CHUNK_BYTES);
     Ok(([(header::CONTENT_LENGTH, len)], Body::from_stream(chunks)))
@@ -190,11 +191,12 @@ async fn news(
 }
 
 async fn kill(State(shared): State<Shared>, Job(job): Job) -> Reply<()> {
-    let known = shared.desk.change(move |desk| {
-        desk.tell(Event::Kill(job))?;
-        desk.journal.summary(job)
-    });
-    known.get().await?.map(|_| Json(())).ok_or_else(|| unknown(job))
+    let is_known = shared.desk.change(move |desk| desk.kill(job)).get().await?;
+    is_known.then_some(Json(())).ok_or_else(|| unknown(job))
+}
+
+async fn detail(State(shared): State<Shared>, Job(job): Job) -> Reply<JobDetail> {
+    shared.desk.read(move |desk| desk.detail(job)).await?.map(Json).ok_or_else(|| unknown(job))
 }
 
 async fn attempts(State(shared): State<Shared>, Job(job): Job) -> Reply<Vec<AttemptSummary>> {
@@ -211,10 +213,7 @@ async fn summary(State(shared): State<Shared>, Job(job): Job) -> Reply<JobSummar
 }
 
 async fn summaries(State(shared): State<Shared>) -> Reply<Vec<JobSummary>> {
-    let all = shared.desk.read(|desk| {
-        Ok(desk.journal.summaries()?.into_iter().map(|it| desk.up_to_date(it)).collect())
-    });
-    Ok(Json(all.await?))
+    Ok(Json(shared.desk.read(|desk| desk.summaries()).await?))
 }
 
 async fn heartbeat(State(shared): State<Shared>, Json(call): Json<Call>) -> Json<Option<Answer>> {
@@ -227,9 +226,7 @@ async fn heartbeat(State(shared): State<Shared>, Json(call): Json<Call>) -> Json
 }
 
 async fn trackers(State(shared): State<Shared>) -> Reply<Vec<TrackerListing>> {
-    let all =
-        shared.desk.read(|desk| Ok(desk.callers.listings(desk.scheduler.trackers(desk.now()))));
-    Ok(Json(all.await?))
+    Ok(Json(shared.desk.read(|desk| Ok(desk.trackers())).await?))
 }
 
 async fn endpoint(State(shared): State<Shared>, Path(id): Path<u64>) -> Reply<Endpoint> {

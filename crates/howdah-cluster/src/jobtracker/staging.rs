@@ -1,4 +1,5 @@
-//! The files that clients upload: a folder for each job, from its id's issue to its end.
+//! The files that clients upload: a folder for each job, from its id's issue to its end. A
+//! job that fails leaves its folder for a while, without its secrets.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -10,6 +11,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use howdah_fs::sync_path;
 use howdah_job::{JobId, Properties, UsageError};
+use howdah_runtime::kept::Kept;
 use howdah_runtime::log;
 use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
@@ -28,7 +30,7 @@ pub(super) struct Staging(Arc<Path>);
 /// The largest that a staged file may be. Those that are read into memory have the lower limit.
 pub(super) fn max_bytes(file: Staged) -> u64 {
     match file {
-        Staged::Splits | Staged::SplitMetaInfo | Staged::SideFiles => 1 << 30,
+        Staged::Splits | Staged::SplitMetaInfo | Staged::SideFiles | Staged::Recipe => 1 << 30,
         Staged::Files | Staged::Binary => 64 << 30,
     }
 }
@@ -114,6 +116,31 @@ impl Staging {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             opened => opened.map(Some).with_context(|| cannot_read(&path)),
         }
+    }
+
+    /// As [`open_file`](Self::open_file), and also of a job that has failed.
+    pub fn open_staged_or_kept(&self, job: JobId, file: Staged) -> Result<Option<File>> {
+        let kept = || File::open(self.kept().entry(&job.to_string()).join(file.name())).ok();
+        // In the order in which the folder moves.
+        Ok(self.open_file(job, file)?.or_else(kept))
+    }
+
+    pub fn shelve(&self, job: JobId) {
+        let folder = self.folder(job);
+        let is_harmless = fs::remove_file(folder.join(SECRETS))
+            .err()
+            .is_none_or(|it| it.kind() == ErrorKind::NotFound);
+        if !is_harmless || self.kept().adopt(&folder, &job.to_string()).is_err() {
+            self.remove(job);
+        }
+    }
+
+    pub fn expire(&self) {
+        self.kept().expire();
+    }
+
+    fn kept(&self) -> Kept {
+        Kept::within(self.0.parent().unwrap_or(&self.0))
     }
 
     pub fn remove(&self, job: JobId) {

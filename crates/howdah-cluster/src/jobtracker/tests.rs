@@ -39,6 +39,7 @@ fn options(folder: &Path) -> Options {
         advertise: None,
         tracker_expiry: Duration::from_secs(30),
         policy: Box::new(Fair),
+        prints_link: false,
     }
 }
 
@@ -77,7 +78,16 @@ impl Server {
         properties.set(property::REDUCES, "0");
         properties.set(property::OUTPUT_OVERWRITE, "true");
         let staged = [(Staged::SplitMetaInfo, blake3::hash(splits.as_bytes()).to_string())].into();
-        (job, Submission { user: "user".into(), properties, code: None, staged })
+        (
+            job,
+            Submission {
+                user: "user".into(),
+                properties,
+                code: None,
+                staged,
+                resumption: Default::default(),
+            },
+        )
     }
 
     fn upload(&self, job: JobId, name: &str, content: &str) -> Result<()> {
@@ -200,7 +210,7 @@ fn a_job_goes_on_from_each_stage_of_publishing() {
         let path = folder.path().join("state/journal.sqlite");
         fs::remove_file(&path).unwrap();
         let journal = Journal::open(&path).unwrap();
-        journal.add_job(&summary, &submission).unwrap();
+        journal.add_job(&summary, &submission, &Default::default()).unwrap();
         let settings = Settings::parse(submission.properties).unwrap();
         let Options { tracker_expiry, policy, .. } = options(folder.path());
         let config = Config { tracker_expiry, policy, epoch: 1 };

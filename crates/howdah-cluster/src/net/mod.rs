@@ -29,7 +29,7 @@ pub use guard::{MAX_REQUEST_BYTES, Refusal, guard};
 pub use identity::Identity;
 #[cfg(feature = "daemons")]
 pub use listener::Listener;
-pub use peer::{Peer, is_transient, status_of};
+pub use peer::{Peer, if_there, is_transient, status_of};
 pub use secret::Secret;
 
 /// The host and port of `HOST`, `HOST:PORT` or `[IPV6]:PORT`, if `address` is one of these.

@@ -62,6 +62,14 @@ pub fn status_of(error: &anyhow::Error) -> Option<u16> {
     error.downcast_ref::<Refused>().map(|refused| refused.status.as_u16())
 }
 
+/// `None` in place of the refusal that there is no such thing.
+pub fn if_there<T>(answer: Result<T>) -> Result<Option<T>> {
+    match answer {
+        Err(error) if status_of(&error) == Some(StatusCode::NOT_FOUND.as_u16()) => Ok(None),
+        answer => answer.map(Some),
+    }
+}
+
 impl Peer {
     /// A client that gives up after 30 seconds of silence. It connects at its first call.
     pub fn new(endpoint: &Endpoint, secret: &Secret) -> Result<Self> {

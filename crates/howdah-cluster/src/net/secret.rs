@@ -23,11 +23,16 @@ impl Secret {
         Self(blake3::keyed_hash(self.0.as_bytes(), format!("token of {job}").as_bytes()))
     }
 
-    pub(super) fn from_hex(text: &str) -> Option<Self> {
+    /// What opens the web pages and the metrics, and cannot start a job.
+    pub fn page_token(&self) -> Self {
+        Self(blake3::keyed_hash(self.0.as_bytes(), b"token of the pages"))
+    }
+
+    pub(crate) fn from_hex(text: &str) -> Option<Self> {
         blake3::Hash::from_hex(text).ok().map(Self)
     }
 
-    pub(super) fn to_hex(&self) -> String {
+    pub(crate) fn to_hex(&self) -> String {
         self.0.to_string()
     }
 }

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use howdah_runtime::log;
+use howdah_runtime::resume::Shelf;
 use howdah_runtime::task_tracker::{Dismissal, HeldJobs, TaskTracker, TrackerParts};
 use howdah_scheduler::{TrackerId, TrackerInfo};
 
@@ -18,6 +19,8 @@ use crate::net::{ClusterFile, Secret, is_transient};
 
 /// The longest time between two heartbeats.
 const PACE: Duration = Duration::from_secs(1);
+/// How often old jobs' saved maps are looked for.
+const EXPIRY_INTERVAL: Duration = Duration::from_secs(3600);
 const DEFAULT_RACK: &str = "/default-rack";
 
 /// Dropping it ends its attempts, removes its jobs and closes its port.
@@ -37,6 +40,7 @@ impl<'a> Life<'a> {
         let cluster = ClusterFile::load(&options.cluster)?;
         let (secret, address) = (cluster.secret.clone(), cluster.endpoint.address.clone());
         let jobs = HeldJobs::default();
+        Shelf::discard_unmarked(&machine.work.kept());
         let (listen, host) = (options.listen.as_deref(), options.host.as_deref());
         let shuffle = ShuffleService::start(listen, host, &cluster, jobs.clone(), events.clone())?;
         let endpoint = shuffle.endpoint.clone();
@@ -81,8 +85,12 @@ impl<'a> Life<'a> {
     pub fn live(self, events: &Receiver<Event>, has_joined: &mut bool) -> Result<ControlFlow<()>> {
         let began = Instant::now();
         let (mut is_draining, mut is_away) = (false, false);
-        let mut silent_since = None;
+        let (mut silent_since, mut next_expiry) = (None, began);
         loop {
+            if Instant::now() >= next_expiry {
+                self.machine.work.kept().expire();
+                next_expiry += EXPIRY_INTERVAL;
+            }
             // Seen first, since a tracker that is dismissed says so before it ends.
             let is_alive = self.tracker.is_alive();
             let Ok(event) = events.recv_timeout(PACE) else {

@@ -10,7 +10,8 @@ use std::thread;
 use anyhow::{Context, Result, anyhow};
 use blake3::{Hash, Hasher};
 use howdah_format::Split;
-use howdah_job::{JobId, Progress};
+use howdah_job::{JobId, Progress, Settings};
+use howdah_runtime::replay::Recipe;
 use howdah_runtime::runner::{Localizer, Runner};
 use howdah_task::Localized;
 
@@ -18,6 +19,7 @@ use super::Machine;
 use super::link::{Link, RETRY_INTERVAL};
 use super::process::Executable;
 use super::runner::ChildRunner;
+use super::saving::Saving;
 use crate::child::umbilical::Briefing;
 use crate::net::is_transient;
 use crate::wire::{Staged, Submission};
@@ -75,7 +77,16 @@ impl HttpLocalizer {
             // This is still the running tracker's own program after an upgrade has replaced it.
             None => PathBuf::from("/proc/self/exe"),
         };
+        let saving = match hash(Staged::Recipe)? {
+            Some(hash) => {
+                fetch(Staged::Recipe, hash)?;
+                let settings = Settings::parse(submission.properties.clone())?;
+                Saving::start(Recipe::load(folder.path())?.manifest, &settings, &self.machine)
+            }
+            None => None,
+        };
         Ok(ChildRunner {
+            saving,
             link: self.link.clone(),
             children: self.machine.children.clone(),
             executable: Executable { path: program, code: submission.code },

@@ -9,6 +9,7 @@ mod localizer;
 mod process;
 mod program_cache;
 mod runner;
+mod saving;
 mod shuffle_service;
 mod sources;
 mod work_dir;

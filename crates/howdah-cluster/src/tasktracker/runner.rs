@@ -10,10 +10,12 @@ use howdah_runtime::runner::{Runner, SlotServices};
 use howdah_runtime::scratch::remove_tree;
 use howdah_scheduler::{Launch, Work};
 use howdah_sort::MapOutput;
+use howdah_task::FinishedTask;
 
 use super::children::Children;
 use super::link::Link;
 use super::process::{Executable, Heard, Process};
+use super::saving::Saving;
 use super::sources::Sources;
 use super::work_dir::JobDir;
 use crate::child::umbilical::{Briefing, Ending, Outcome, ToChild, Word};
@@ -30,6 +32,8 @@ pub(super) struct ChildRunner {
     pub briefing: Briefing,
     /// In input order.
     pub splits: Vec<Split>,
+    /// Dropped before the folder, from which it copies.
+    pub saving: Option<Saving>,
     pub folder: JobDir,
 }
 
@@ -52,6 +56,10 @@ impl Runner for ChildRunner {
             self.clear(launch.attempt);
         }
         result
+    }
+
+    fn conclude(&self, has_failed: bool) {
+        self.saving.iter().for_each(|saving| saving.conclude(has_failed));
     }
 }
 
@@ -92,11 +100,22 @@ impl ChildRunner {
         };
         let mut notes = progress.notes();
         notes.warnings.extend(ending.warnings);
-        notes.counters = ending.counters;
+        let files = ending.files.filter(|_| !ending.facts.is_resumed);
+        (notes.counters, notes.facts) = (ending.counters, ending.facts);
         drop(notes);
         match ending.outcome {
             Outcome::Succeeded(stored) => {
-                stored.map(|stored| MapOutput::adopt(stored, self.folder.path())).transpose()
+                let output = stored
+                    .map(|stored| MapOutput::adopt(stored, self.folder.path()))
+                    .transpose()?;
+                if let Some((saving, files)) = self.saving.as_ref().zip(files) {
+                    let counters = progress.notes().counters.clone();
+                    saving.add(
+                        attempt.task,
+                        FinishedTask { output: output.clone(), files, counters },
+                    );
+                }
+                Ok(output)
             }
             Outcome::Cancelled => Err(Cancelled.into()),
             Outcome::Failed { cause, is_usage: true } => Err(UsageError(cause).into()),
@@ -126,6 +145,9 @@ impl ChildRunner {
         let progress = slot.means.progress;
         let mut sources = Sources::new(&self.link, slot.job, attempt.task.index);
         let mut cancelled = None;
+        if let Some(folder) = self.saving.as_ref().and_then(|saving| saving.find(attempt.task)) {
+            process.send(&ToChild::Saved(folder.into()))?;
+        }
         process.send(&ToChild::Run(attempt, split.cloned()))?;
         loop {
             if cancelled.is_none() && progress.check().is_err() {

@@ -4,6 +4,7 @@
 //! tasktracker.lock      held while the tracker runs
 //! jobs/job_….N/         a job's files, working folders and map output
 //! programs/HASH         Rust jobs' programs, kept for later jobs
+//! kept-v1/              failed jobs' finished maps, for `--resume`
 //! ```
 
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
@@ -13,6 +14,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use anyhow::{Context, Result, bail, ensure};
 use howdah_job::JobId;
+use howdah_runtime::kept::Kept;
 use howdah_runtime::log;
 use howdah_runtime::scratch::remove_tree;
 
@@ -74,6 +76,10 @@ impl WorkDir {
             }
         }
         Ok(())
+    }
+
+    pub fn kept(&self) -> Kept {
+        Kept::within(&self.path)
     }
 
     pub fn programs(&self) -> PathBuf {

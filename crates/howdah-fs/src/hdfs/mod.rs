@@ -2,6 +2,7 @@
 
 mod config;
 mod fault;
+mod pieces;
 mod reader;
 mod session;
 mod web;
@@ -9,17 +10,17 @@ mod writer;
 
 use std::ffi::OsString;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use hdfs_native::client::FileStatus;
 use howdah_job::Properties;
 
 use self::config::Config;
 use self::fault::{Fault, FaultKind};
+use self::pieces::NewFile;
 use self::reader::Reader;
 use self::session::Session;
-use self::web::Web;
 use self::writer::Writer;
 use crate::{
     Attributes, Block, Change, FileKind, FileReader, FileSystem, FileWriter, Location, Status,
@@ -35,7 +36,6 @@ const REPLACED: &str = "_replaced";
 /// One NameNode or name service.
 pub(crate) struct Hdfs {
     session: Arc<Session>,
-    web: OnceLock<Result<Web>>,
 }
 
 impl Hdfs {
@@ -43,7 +43,7 @@ impl Hdfs {
     pub fn connect(origin: &str, properties: &Properties) -> Result<Self> {
         let session = Config::read(origin, properties).and_then(Session::new);
         let session = session.with_context(|| format!("cannot use {origin}"))?;
-        Ok(Self { session: Arc::new(session), web: OnceLock::new() })
+        Ok(Self { session: Arc::new(session) })
     }
 
     fn look_at(&self, location: &Location) -> Result<Option<FileStatus>> {
@@ -116,7 +116,7 @@ impl FileSystem for Hdfs {
     }
 
     fn create(&self, file: &Location, _sync: bool) -> Result<Box<dyn FileWriter>> {
-        let writer = Writer::create(self.session.clone(), file);
+        let writer = NewFile::create(self.session.clone(), file);
         Ok(Box::new(writer.with_context(|| format!("cannot create {file}"))?))
     }
 
@@ -186,8 +186,7 @@ impl FileSystem for Hdfs {
 
     fn blocks(&self, file: &Location) -> Result<Vec<Block>> {
         let config = &self.session.config;
-        let web = self.web.get_or_init(|| Web::new(config)).as_ref();
-        let web = web.map_err(|error| anyhow!("cannot use WebHDFS: {error:#}"))?;
+        let web = self.session.web()?;
         let blocks = self.session.block_on(web.blocks(config, path(file)?));
         blocks.with_context(|| format!("cannot find the blocks of {file}"))
     }

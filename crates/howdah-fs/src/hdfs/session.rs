@@ -1,7 +1,7 @@
 //! Blocking calls that always end. The client library would wait for a silent NameNode for ever.
 
 use std::pin::pin;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -12,6 +12,7 @@ use tokio::time::{sleep, timeout};
 
 use super::config::Config;
 use super::fault::{Fault, FaultKind};
+use super::web::Web;
 use crate::remote;
 
 /// How long a call may take while a NameNode still answers others.
@@ -30,6 +31,7 @@ pub(super) struct Session {
     /// One for each NameNode. It starts there, and moves on if it is refused or meets a standby.
     clients: Vec<Client>,
     contact: Mutex<Contact>,
+    web: OnceLock<Result<Web>>,
 }
 
 #[derive(Clone)]
@@ -56,7 +58,18 @@ impl Session {
             }
             clients.push(builder.build().map_err(Fault::from)?);
         }
-        Ok(Self { config, runtime, clients, contact: Mutex::new(Contact::Unknown) })
+        Ok(Self {
+            config,
+            runtime,
+            clients,
+            contact: Mutex::new(Contact::Unknown),
+            web: OnceLock::new(),
+        })
+    }
+
+    pub fn web(&self) -> Result<&Web> {
+        let web = self.web.get_or_init(|| Web::new(&self.config)).as_ref();
+        web.map_err(|error| anyhow::anyhow!("cannot use WebHDFS: {error:#}"))
     }
 
     /// Makes a call that changes nothing, and so can be repeated on another NameNode.

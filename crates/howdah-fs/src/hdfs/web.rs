@@ -1,10 +1,11 @@
-//! Where a file's blocks are. The client library keeps that to itself, so WebHDFS is asked.
+//! What the client library does not offer, and WebHDFS does: where a file's blocks are, and joining
+//! files.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use reqwest::{Client, Url};
+use anyhow::{Context, Error, Result, anyhow, bail};
+use reqwest::{Client, Method, Response, Url};
 use serde::Deserialize;
 
 use super::config::Config;
@@ -37,40 +38,54 @@ impl Web {
     }
 
     pub async fn blocks(&self, config: &Config, path: &str) -> Result<Vec<Block>> {
-        let (first, count) = (self.active.load(Relaxed), config.name_nodes.len());
-        let mut problems = Vec::new();
-        for index in (first..first + count).map(|turn| turn % count) {
-            let root = &config.name_nodes[index].web;
-            match self.request(url(root, path, &config.user)?).await {
-                Ok(blocks) => {
-                    self.active.store(index, Relaxed);
-                    return Ok(blocks);
-                }
-                Err(error) => problems.push(format!("WebHDFS at {root}: {}", error.root_cause())),
-            }
-        }
-        bail!(problems.join("; "))
-    }
-
-    async fn request(&self, url: Url) -> Result<Vec<Block>> {
-        let response = self.client.get(url).send().await?;
-        ensure!(response.status().is_success(), "{}", response.status());
-        let reply: Reply = response.json().await?;
-        let blocks = reply.file.context("it names no blocks")?.located_blocks.into_iter();
+        // Every version of Hadoop has this operation, and only later ones `GETFILEBLOCKLOCATIONS`.
+        let query = [("op", "GET_BLOCK_LOCATIONS")];
+        let reply: Reply = self.call(config, Method::GET, path, &query).await?.json().await?;
+        let blocks = reply.file.context("WebHDFS names no blocks")?.located_blocks.into_iter();
         let block = |found: LocatedBlock| Block {
             bytes: found.start_offset..found.start_offset.saturating_add(found.block.num_bytes),
             hosts: found.locations.into_iter().map(|node| node.host_name).collect(),
         };
         Ok(blocks.map(block).collect())
     }
+
+    /// Moves the blocks of `sources` to the end of a file in their folder. Commas part their paths.
+    pub async fn concat(&self, config: &Config, path: &str, sources: &[String]) -> Result<()> {
+        let query = [("op", "CONCAT"), ("sources", &sources.join(","))];
+        self.call(config, Method::POST, path, &query).await.map(drop)
+    }
+
+    async fn call(
+        &self,
+        config: &Config,
+        method: Method,
+        path: &str,
+        query: &[(&str, &str)],
+    ) -> Result<Response> {
+        let (first, count) = (self.active.load(Relaxed), config.name_nodes.len());
+        let mut problems = Vec::new();
+        for index in (first..first + count).map(|turn| turn % count) {
+            let root = &config.name_nodes[index].web;
+            let mut url = url(root, path)?;
+            url.query_pairs_mut().extend_pairs(query).append_pair("user.name", &config.user);
+            let problem = match self.client.request(method.clone(), url).send().await {
+                Ok(response) if response.status().is_success() => {
+                    self.active.store(index, Relaxed);
+                    return Ok(response);
+                }
+                Ok(response) => response.status().to_string(),
+                Err(error) => Error::new(error).root_cause().to_string(),
+            };
+            problems.push(format!("WebHDFS at {root}: {problem}"));
+        }
+        bail!(problems.join("; "))
+    }
 }
 
-/// Every version of Hadoop has this operation, and only later ones `GETFILEBLOCKLOCATIONS`.
-fn url(root: &Url, path: &str, user: &str) -> Result<Url> {
+fn url(root: &Url, path: &str) -> Result<Url> {
     let mut url = root.clone();
     let names = ["webhdfs", "v1"].into_iter().chain(path.split('/').skip(1));
     url.path_segments_mut().map_err(|()| anyhow!("{root} has no paths"))?.clear().extend(names);
-    url.query_pairs_mut().append_pair("op", "GET_BLOCK_LOCATIONS").append_pair("user.name", user);
     Ok(url)
 }
 

@@ -2,8 +2,9 @@
 //!
 //! For ten minutes after a DataNode dies, the NameNode goes on choosing it for new blocks. The
 //! client library survives a death in the middle of a block, but cannot ask for a new block
-//! without that node. So after a failure the file is closed by force and opened again, which makes
-//! the NameNode choose anew, and the bytes that it lacks are sent again.
+//! without that node. So after a failure a file that has no block yet is begun again, which makes
+//! the NameNode choose anew. A longer one goes on in [pieces](super::pieces) if it can. If not, it
+//! is closed by force and opened again, and the bytes that it lacks are sent again.
 //!
 //! The library's `hsync` is of no help here: it never returns if a DataNode has failed.
 
@@ -45,7 +46,9 @@ pub(super) struct Writer {
     /// None after a failure that could not be mended.
     stream: Option<Stream>,
     is_new: bool,
-    block_bytes: u64,
+    /// Whether its owner would rather hear [`Stranded`] than have the file opened again.
+    pub may_strand: bool,
+    pub block_bytes: u64,
     /// How many copies the finished file is to have.
     replication: u32,
     /// How many are being written. The NameNode makes the rest afterwards.
@@ -55,6 +58,14 @@ pub(super) struct Writer {
     /// The bytes from there on. The library shares them.
     unconfirmed: VecDeque<Bytes>,
     len: u64,
+}
+
+/// No new block could be begun. The file holds `stored` bytes, and `rest` should follow.
+#[derive(Debug, thiserror::Error)]
+#[error("a DataNode has failed")]
+pub(super) struct Stranded {
+    pub stored: u64,
+    pub rest: Vec<Bytes>,
 }
 
 impl Writer {
@@ -80,6 +91,7 @@ impl Writer {
             path,
             stream: Some(stream),
             is_new,
+            may_strand: false,
             block_bytes: status.blocksize.unwrap_or(u64::MAX).max(1),
             replication,
             copies: replication,
@@ -87,6 +99,22 @@ impl Writer {
             unconfirmed: VecDeque::new(),
             len: status.length as u64,
         })
+    }
+
+    /// The bytes so far.
+    pub fn len(&self) -> u64 {
+        self.len
+    }
+
+    /// Takes the start of `bytes`, and tells how much that is. It has taken as much even if it
+    /// fails with [`Stranded`].
+    pub fn take(&mut self, bytes: &[u8]) -> (usize, Result<()>) {
+        let room = self.block_bytes - self.len % self.block_bytes;
+        let count = bytes.len().min(PACKET_BYTES).min(room as usize);
+        (
+            count,
+            if count == 0 { Ok(()) } else { self.send(Bytes::copy_from_slice(&bytes[..count])) },
+        )
     }
 
     /// Takes bytes that lie within one block.
@@ -108,7 +136,7 @@ impl Writer {
     }
 
     /// The library has the DataNodes sync every block, whether or not that was asked for.
-    fn close(&mut self) -> Result<()> {
+    pub fn close(&mut self) -> Result<()> {
         self.deliver(self.len, true)?;
         if self.copies < self.replication {
             self.session.ask(async |it| it.set_replication(&self.path, self.replication).await)?;
@@ -129,6 +157,9 @@ impl Writer {
             ensure!(failures <= most, "each choice of DataNodes holds one that fails: {fault}");
             // Dropped any later, it would end the renewal of the next one's lease.
             drop(stream);
+            if !can_restart && let Some(stranded) = self.stranded() {
+                return Err(stranded.into());
+            }
             let opened = if can_restart { self.restart(failures) } else { self.reopen() };
             (stream, start) = opened.context(fault)?;
         }
@@ -141,6 +172,17 @@ impl Writer {
             self.session.wait(stream.write_bytes(bytes))?;
         }
         if is_last { self.session.wait(stream.close()) } else { Ok(()) }
+    }
+
+    /// `None` unless pieces can be joined here, and all that is not at hand is in whole blocks.
+    fn stranded(&self) -> Option<Stranded> {
+        let (session, path) = (&self.session, &self.path);
+        (self.may_strand && !path.contains(',')).then_some(())?;
+        session.block_on(session.web().ok()?.blocks(&session.config, path)).ok()?;
+        let len = session.ask(async |client| client.get_file_info(path).await).ok()?.length as u64;
+        let stored = len - len % self.block_bytes;
+        let rest = || last_bytes(&self.unconfirmed, (self.len - stored) as usize).collect();
+        (self.confirmed..=self.len).contains(&stored).then(|| Stranded { stored, rest: rest() })
     }
 
     /// Opens the file afresh and empty.
@@ -184,13 +226,8 @@ fn last_bytes(pieces: &VecDeque<Bytes>, mut count: usize) -> impl Iterator<Item 
 
 impl Write for Writer {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let room = self.block_bytes - self.len % self.block_bytes;
-        let count = bytes.len().min(PACKET_BYTES).min(room as usize);
-        if count > 0 {
-            let sent = self.send(Bytes::copy_from_slice(&bytes[..count]));
-            sent.map_err(|error| io::Error::other(format!("{error:#}")))?;
-        }
-        Ok(count)
+        let (count, sent) = self.take(bytes);
+        sent.map(|()| count).map_err(|error| io::Error::other(format!("{error:#}")))
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -7,6 +7,7 @@ mod input;
 mod key_fields;
 mod output;
 mod reader;
+mod recovery;
 mod scheduling;
 mod shuffle;
 mod step;
@@ -19,9 +20,10 @@ pub use input::*;
 pub use key_fields::{KeyField, KeyFields};
 pub use output::*;
 pub use reader::parse_size;
+pub use recovery::{ResumeSettings, SkipPlace, SkipSettings};
 pub use scheduling::{FailureLimits, Priority, ResourceSettings, SchedulingSettings};
 pub use shuffle::*;
-pub use step::{BuiltInMapper, BuiltInReducer, Step, split_command};
+pub use step::{BuiltInMapper, BuiltInReducer, Step, split_command, words_within};
 pub use streaming::*;
 
 use std::fmt;
@@ -32,6 +34,29 @@ use crate::{Properties, property, standing};
 
 /// The most reduce tasks in a job. Every map keeps a table of this length for each spill.
 const MAX_REDUCES: u32 = 100_000;
+
+/// How a job's progress and its end are shown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ProgressStyle {
+    /// Bars and a short summary on a terminal, and lines anywhere else.
+    #[default]
+    Auto,
+    /// Hadoop's log, which its clients parse.
+    Lines,
+    /// Lines, and at the end a JSON object on standard output.
+    Json,
+}
+
+impl ProgressStyle {
+    fn parse(text: &str) -> Result<Self, String> {
+        match text {
+            "auto" => Ok(Self::Auto),
+            "lines" => Ok(Self::Lines),
+            "json" => Ok(Self::Json),
+            _ => Err("give auto, lines or json".to_owned()),
+        }
+    }
+}
 
 /// Everything that the engine obeys.
 #[derive(Clone)]
@@ -60,6 +85,14 @@ pub struct Settings {
     pub cache: CacheSettings,
     /// A Streaming job's commands. Other jobs leave these at their defaults.
     pub streaming: StreamingSettings,
+    /// What is done about records on which the mapper fails.
+    pub skip: SkipSettings,
+    /// What is kept in case the job fails.
+    pub resume: ResumeSettings,
+    /// `--sample`: how many records are read, if not all.
+    pub sample: Option<u64>,
+    /// How the job is shown.
+    pub progress: ProgressStyle,
     /// Settings that have no effect, to tell the user once.
     pub warnings: Vec<String>,
 }
@@ -82,6 +115,10 @@ impl Settings {
             resources: ResourceSettings::read(&mut reader)?,
             cache: CacheSettings::parse(&properties)?,
             streaming: StreamingSettings::read(&reader, input.format)?,
+            skip: SkipSettings::read(&mut reader)?,
+            resume: ResumeSettings::read(&reader)?,
+            sample: reader.number(property::SAMPLE, 1..=u64::MAX)?,
+            progress: reader.parse(property::PROGRESS, ProgressStyle::parse)?.unwrap_or_default(),
             input,
             warnings: reader.warnings,
             properties,

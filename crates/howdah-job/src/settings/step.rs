@@ -150,6 +150,17 @@ pub fn split_command(command: &str) -> Vec<&str> {
     command.split(ends_word).filter(|word| !word.is_empty()).collect()
 }
 
+/// A word and, in case it is a script for `sh -c` or an `--option=file`, the words within it.
+/// A file that such a script writes to is not one that it needs.
+pub fn words_within(word: &str) -> impl Iterator<Item = &str> {
+    let pieces = word.split(|c: char| c.is_whitespace() || "|;&<()='\"".contains(c));
+    let mut redirected = false;
+    let read = move |piece: &&str| !std::mem::replace(&mut redirected, piece.ends_with('>'));
+    [word]
+        .into_iter()
+        .chain(pieces.filter(move |piece| !piece.is_empty() && *piece != word).filter(read))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

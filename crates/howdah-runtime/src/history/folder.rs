@@ -1,5 +1,6 @@
 //! The history's files. Each line of one is an [`Entry`], and lines are only ever added.
 
+use std::collections::BTreeMap;
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, Read};
 use std::os::unix::fs::DirBuilderExt;
@@ -11,7 +12,7 @@ use howdah_job::JobId;
 use howdah_scheduler::{AttemptSummary, JobProgress};
 use serde::{Deserialize, Serialize};
 
-use super::{JobState, JobSummary};
+use super::{JobDetail, JobState, JobSummary, state_folder};
 
 /// How many jobs are remembered.
 pub(super) const MAX_JOBS: usize = 200;
@@ -23,18 +24,14 @@ pub(super) enum Entry {
     /// How far it had come, after how long.
     Progress(JobProgress, Duration),
     Attempt(AttemptSummary),
+    Settings(BTreeMap<String, String>),
 }
 
 pub(super) struct Folder(pub PathBuf);
 
 impl Folder {
     pub fn of_user() -> Result<Self> {
-        let given = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from);
-        let state = given
-            .filter(|path| path.is_absolute())
-            .or_else(|| Some(std::env::home_dir()?.join(".local/state")))
-            .context("the job history needs HOME or XDG_STATE_HOME")?;
-        Ok(Self(state.join("howdah/jobs-v1")))
+        Ok(Self(state_folder()?.join("jobs-v1")))
     }
 
     fn file(&self, job: JobId) -> PathBuf {
@@ -78,13 +75,22 @@ impl Folder {
     pub fn list(&self) -> Result<Vec<JobSummary>> {
         let mut summaries = Vec::new();
         for job in self.jobs().with_context(|| format!("cannot list {}", self.0.display()))? {
-            summaries.extend(self.read(job)?.map(|(summary, _)| summary));
+            summaries.extend(self.summary(job)?);
         }
         summaries.sort_by_key(|summary| summary.submitted_millis);
         Ok(summaries)
     }
 
-    pub fn read(&self, job: JobId) -> Result<Option<(JobSummary, Vec<AttemptSummary>)>> {
+    pub fn summary(&self, job: JobId) -> Result<Option<JobSummary>> {
+        // Attempts are most of a large job's file, and slow to parse.
+        Ok(self.read(job, |line| !line.starts_with(br#"{"Attempt""#))?.map(|it| it.summary))
+    }
+
+    pub fn detail(&self, job: JobId) -> Result<Option<JobDetail>> {
+        self.read(job, |_| true)
+    }
+
+    fn read(&self, job: JobId, is_wanted: fn(&&[u8]) -> bool) -> Result<Option<JobDetail>> {
         let path = self.file(job);
         let unread = || format!("cannot read {}", path.display());
         let mut file = match File::open(&path) {
@@ -96,9 +102,11 @@ impl Folder {
         let mut lines = Vec::new();
         file.read_to_end(&mut lines).with_context(unread)?;
 
-        let (mut summary, mut attempts) = (None, Vec::new());
+        let (mut summary, mut attempts, mut settings) = (None, Vec::new(), BTreeMap::new());
         // The last line may be half written.
-        for entry in lines.split(|&byte| byte == b'\n').flat_map(serde_json::from_slice) {
+        for entry in
+            lines.split(|&byte| byte == b'\n').filter(is_wanted).flat_map(serde_json::from_slice)
+        {
             match (entry, &mut summary) {
                 (Entry::Summary(latest), summary) => *summary = Some(*latest),
                 (Entry::Progress(progress, elapsed), Some(summary)) => {
@@ -106,6 +114,7 @@ impl Folder {
                 }
                 (Entry::Progress(..), None) => {}
                 (Entry::Attempt(attempt), _) => attempts.push(attempt),
+                (Entry::Settings(given), _) => settings = given,
             }
         }
         let Some(mut summary) = summary else { return Ok(None) };
@@ -117,7 +126,7 @@ impl Folder {
             summary.state = JobState::Failed;
             summary.failure = Some("its process died before the job ended".to_owned());
         }
-        Ok(Some((summary, attempts)))
+        Ok(Some(JobDetail { summary, settings, attempts, running: Vec::new() }))
     }
 
     pub fn request_kill(&self, job: JobId) -> Result<()> {

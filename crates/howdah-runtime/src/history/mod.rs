@@ -9,13 +9,14 @@ mod summary;
 #[cfg(test)]
 mod tests;
 
-use anyhow::Result;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
 use howdah_job::JobId;
-use howdah_scheduler::AttemptSummary;
 
 use self::folder::Folder;
 pub(crate) use self::recorder::Recorder;
-pub use self::summary::{JobState, JobSummary};
+pub use self::summary::{JobDetail, JobState, JobSummary};
 
 /// The jobs that are remembered, the oldest first.
 pub fn list() -> Result<Vec<JobSummary>> {
@@ -24,12 +25,12 @@ pub fn list() -> Result<Vec<JobSummary>> {
 
 /// A job, if it is remembered.
 pub fn find(job: JobId) -> Result<Option<JobSummary>> {
-    Ok(Folder::of_user()?.read(job)?.map(|(summary, _)| summary))
+    Folder::of_user()?.summary(job)
 }
 
-/// The attempts of a job that have ended. A very large job keeps only some.
-pub fn attempts(job: JobId) -> Result<Vec<AttemptSummary>> {
-    Ok(Folder::of_user()?.read(job)?.map(|(_, attempts)| attempts).unwrap_or_default())
+/// The same with its settings and the attempts that have ended. A very large job keeps only some.
+pub fn detail(job: JobId) -> Result<Option<JobDetail>> {
+    Folder::of_user()?.detail(job)
 }
 
 /// Asks a job to end, without waiting for it. A job that has ended stays as it is.
@@ -42,4 +43,14 @@ pub fn user() -> String {
     let mut names = ["HADOOP_USER_NAME", "USER", "LOGNAME"].into_iter().flat_map(std::env::var);
     let named = names.find(|name| !name.is_empty());
     named.unwrap_or_else(|| rustix::process::geteuid().as_raw().to_string())
+}
+
+/// Where Howdah keeps things for this user.
+pub(crate) fn state_folder() -> Result<PathBuf> {
+    let given = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from);
+    let state = given
+        .filter(|path| path.is_absolute())
+        .or_else(|| Some(std::env::home_dir()?.join(".local/state")))
+        .context("the job history needs HOME or XDG_STATE_HOME")?;
+    Ok(state.join("howdah"))
 }

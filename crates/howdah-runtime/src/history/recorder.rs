@@ -8,16 +8,21 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Error, Result};
-use howdah_fs::Location;
-use howdah_scheduler::{AttemptOutcome, AttemptSummary, JobFailure, JobProgress, JobSpec};
+use howdah_job::Settings;
+use howdah_scheduler::{AttemptOutcome, AttemptSummary, JobFailure, JobProgress};
 
 use super::folder::{Entry, Folder};
 use super::{JobState, JobSummary};
 use crate::job_log::Ending;
 use crate::log;
 
-/// The room for a job's failed attempts, and again for its others. Later ones are left out.
-pub(super) const ATTEMPT_BYTES: usize = 512 << 10;
+/// The room for the logs of a job's failed attempts, and again for its others'. Later attempts
+/// are written without.
+pub(super) const LOG_BYTES: usize = 512 << 10;
+/// How many failed attempts are written, and again how many others.
+const MAX_ATTEMPTS: usize = 50_000;
+/// What is kept of a failure's cause once there is no room for logs.
+const SHORT_CAUSE_BYTES: usize = 200;
 const KILL_POLL: Duration = Duration::from_millis(100);
 
 pub(crate) struct Recorder {
@@ -26,30 +31,34 @@ pub(crate) struct Recorder {
     summary: JobSummary,
     started: Instant,
     unwritten: Vec<u8>,
-    /// What the attempts have taken: the others, then the failed ones.
-    attempt_bytes: [usize; 2],
+    /// The number of attempts and the size of their logs: the others, then the failed ones.
+    taken: [(usize, usize); 2],
     has_warned: bool,
     /// Dropping it ends the thread that watches for a request to kill.
     watching: Option<Sender<()>>,
 }
 
 impl Recorder {
-    pub fn begin(spec: &JobSpec, name: &str, output: &Location) -> Self {
-        Self::begin_in(Folder::of_user(), JobSummary::begin(spec, name, output))
+    /// A sample leaves no history.
+    pub fn begin(summary: JobSummary, settings: &Settings) -> Self {
+        let mut recorder = Self::begin_in(settings.sample.is_none().then(Folder::of_user), summary);
+        recorder.add(&Entry::Settings(settings.properties.shown()));
+        recorder
     }
 
-    pub(super) fn begin_in(folder: Result<Folder>, summary: JobSummary) -> Self {
-        let files = folder.and_then(|folder| {
+    pub(super) fn begin_in(folder: Option<Result<Folder>>, summary: JobSummary) -> Self {
+        let files = folder.map(|folder| {
+            let folder = folder?;
             let unwritten = || format!("cannot write to {}", folder.0.display());
             let file = folder.create(summary.id).with_context(unwritten)?;
             Ok((file, folder.kill_request(summary.id)))
         });
         let mut recorder = Self {
-            files: files.inspect_err(warn).ok(),
+            files: files.and_then(|files| files.inspect_err(warn).ok()),
             summary,
             started: Instant::now(),
             unwritten: Vec::new(),
-            attempt_bytes: [0; 2],
+            taken: Default::default(),
             has_warned: false,
             watching: None,
         };
@@ -77,10 +86,20 @@ impl Recorder {
     }
 
     /// Notes an attempt, which is written with the next progress.
-    pub fn attempt(&mut self, attempt: AttemptSummary) {
-        let kind = usize::from(matches!(attempt.outcome, AttemptOutcome::Failed(_)));
-        if self.attempt_bytes[kind] < ATTEMPT_BYTES {
-            self.attempt_bytes[kind] += self.add(&Entry::Attempt(attempt));
+    pub fn attempt(&mut self, mut attempt: AttemptSummary) {
+        let mut cause = match &mut attempt.outcome {
+            AttemptOutcome::Failed(cause) => Some(cause),
+            _ => None,
+        };
+        let (count, log_bytes) = &mut self.taken[usize::from(cause.is_some())];
+        if *log_bytes >= LOG_BYTES {
+            attempt.log.clear();
+            cause.iter_mut().for_each(|it| it.truncate(it.floor_char_boundary(SHORT_CAUSE_BYTES)));
+        }
+        *log_bytes += attempt.log.len() + cause.map_or(0, |cause| cause.len());
+        *count += 1;
+        if *count <= MAX_ATTEMPTS {
+            self.add(&Entry::Attempt(attempt));
         }
     }
 
@@ -126,13 +145,10 @@ impl Recorder {
         self.write();
     }
 
-    /// Returns the bytes that the entry takes.
-    fn add(&mut self, entry: &Entry) -> usize {
-        let before = self.unwritten.len();
+    fn add(&mut self, entry: &Entry) {
         // Nothing in an entry can fail to be JSON, and a reader skips a line that is not.
         let _ = serde_json::to_writer(&mut self.unwritten, entry);
         self.unwritten.push(b'\n');
-        self.unwritten.len() - before
     }
 
     fn write(&mut self) {

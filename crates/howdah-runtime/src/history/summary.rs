@@ -1,12 +1,14 @@
 //! A job in brief, whether it runs here or on a cluster.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::time::{Duration, SystemTime};
 
 use howdah_fs::Location;
 use howdah_job::{Counters, JobId};
-use howdah_scheduler::{JobProgress, JobSpec};
+use howdah_scheduler::{AttemptSummary, JobProgress, JobSpec, RunningAttempt};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 /// Whether a job has ended, and how.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,7 +64,42 @@ pub struct JobSummary {
     pub failure: Option<String>,
 }
 
+/// All that the pages show of a job.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct JobDetail {
+    /// The job in brief.
+    pub summary: JobSummary,
+    /// Its own properties, without secrets.
+    pub settings: BTreeMap<String, String>,
+    /// The attempts that have ended.
+    pub attempts: Vec<AttemptSummary>,
+    /// Those that have not, if that is known.
+    pub running: Vec<RunningAttempt>,
+}
+
 impl JobSummary {
+    /// What `--json` prints. Scripts rely on these names.
+    pub fn to_json(&self) -> Value {
+        let mut counters = json!({});
+        for (group, name, value) in self.counters.rows() {
+            counters[group.trim_end()][name.trim_end()] = json!(value);
+        }
+        json!({
+            "id": self.id.to_string(),
+            "name": self.name,
+            "user": self.user,
+            "state": self.state.to_string(),
+            "submitted": jiff::Timestamp::from_millisecond(self.submitted_millis as i64).ok().map(|it| it.to_string()),
+            "seconds": self.elapsed.as_secs_f64(),
+            "maps": self.maps,
+            "reduces": self.reduces,
+            "progress": { "map": self.progress.map, "reduce": self.progress.reduce },
+            "output": self.output,
+            "failure": self.failure,
+            "counters": counters,
+        })
+    }
+
     /// The summary of a job that is submitted now.
     pub fn begin(spec: &JobSpec, name: &str, output: &Location) -> Self {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();

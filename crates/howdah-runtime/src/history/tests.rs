@@ -7,7 +7,7 @@ use howdah_scheduler::{AttemptOutcome, AttemptSummary, JobProgress, Work};
 use tempfile::TempDir;
 
 use super::folder::{Folder, MAX_JOBS};
-use super::recorder::ATTEMPT_BYTES;
+use super::recorder::LOG_BYTES;
 use super::{JobState, JobSummary, Recorder};
 
 fn id(number: usize) -> JobId {
@@ -33,7 +33,7 @@ fn begin(home: &TempDir, number: usize) -> Recorder {
         output: "/out".to_owned(),
         failure: None,
     };
-    Recorder::begin_in(Ok(folder(home)), summary)
+    Recorder::begin_in(Some(Ok(folder(home))), summary)
 }
 
 #[test]
@@ -93,13 +93,16 @@ fn many_attempts_leave_room_for_one_that_fails() {
         started: Duration::ZERO,
         ended: Duration::ZERO,
         outcome,
-        log: "x".repeat(ATTEMPT_BYTES / 4),
+        log: "x".repeat(LOG_BYTES / 4),
+        tracker: None,
+        facts: None,
     };
     let mut recorder = begin(&home, 1);
     (0..10).for_each(|_| recorder.attempt(attempt(AttemptOutcome::Succeeded)));
     recorder.attempt(attempt(AttemptOutcome::Failed("why".to_owned())));
     recorder.end(None);
-    let (_, attempts) = folder(&home).read(id(1)).unwrap().unwrap();
-    assert_eq!(attempts.len(), 5);
-    assert_eq!(attempts[4].outcome, AttemptOutcome::Failed("why".to_owned()));
+    let attempts = folder(&home).detail(id(1)).unwrap().unwrap().attempts;
+    let with_logs = (0..11).filter(|&at| !attempts[at].log.is_empty());
+    assert!(with_logs.eq([0, 1, 2, 3, 10]));
+    assert_eq!(attempts[10].outcome, AttemptOutcome::Failed("why".to_owned()));
 }

@@ -6,7 +6,7 @@ use std::sync::mpsc::Sender;
 use std::time::Duration;
 
 use anyhow::{Error, Result};
-use howdah_job::{Cancelled, Phase, Progress};
+use howdah_job::{Cancelled, Facts, Phase, Progress};
 use howdah_scheduler::{AttemptStatus, Failure, FailureKind};
 
 use crate::log::is_usage;
@@ -53,9 +53,10 @@ impl Attempt {
         !self.progress.notes().warnings.is_empty()
     }
 
-    /// The end of its standard error.
-    pub fn take_log(&self) -> String {
-        mem::take(&mut self.progress.notes().log)
+    /// The end of its standard error, and its measurements.
+    pub fn take_last_notes(&self) -> (String, Option<Box<Facts>>) {
+        let notes = &mut *self.progress.notes();
+        (mem::take(&mut notes.log), Some(Box::new(mem::take(&mut notes.facts))))
     }
 
     /// Enforces the timeout. Gives the progress of a running attempt, and the failure of one that

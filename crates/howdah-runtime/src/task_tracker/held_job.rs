@@ -124,6 +124,12 @@ impl HeldJob {
         Ok(runner)
     }
 
+    pub(super) fn conclude(&self, has_failed: bool) {
+        if let Code::Ready(runner) = &*lock(&self.code) {
+            runner.conclude(has_failed);
+        }
+    }
+
     pub(super) fn keep_output(&self, attempt: AttemptId, output: MapOutput) {
         lock(&self.maps).outputs.insert(attempt, output);
     }

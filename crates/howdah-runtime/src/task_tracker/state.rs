@@ -102,7 +102,8 @@ impl State {
                 Order::Kill(id) => self.with_attempt(id, Attempt::kill),
                 Order::Commit(id) => self.with_attempt(id, Attempt::commit),
                 Order::MapsCompleted(job, maps) => self.parts.jobs.hold(job).add_completions(maps),
-                Order::PurgeJob(job) => self.purge(job),
+                Order::PurgeJob(job) => self.purge(job, false),
+                Order::ShelveJob(job) => self.purge(job, true),
                 Order::Reset => self.dismissal = Some(Dismissal::Reset),
                 Order::Retire => self.dismissal = Some(Dismissal::Retired),
             }
@@ -157,14 +158,14 @@ impl State {
         });
     }
 
-    fn purge(&mut self, id: JobId) {
+    fn purge(&mut self, id: JobId, has_failed: bool) {
         let attempts = self.busy.iter_mut().filter(|(attempt, _)| attempt.task.job == id);
         attempts.for_each(|(_, (attempt, _))| attempt.kill());
         let Some(job) = self.parts.jobs.remove(id) else { return };
         self.purges.retain(|purge| !purge.is_finished());
         // If no thread can be had, the job is dropped here with the closure.
         let builder = thread::Builder::new().name("purge".to_owned());
-        self.purges.extend(builder.spawn(move || drop(job)));
+        self.purges.extend(builder.spawn(move || job.conclude(has_failed)));
     }
 
     fn stop(mut self, inputs: &Receiver<Input>) {
@@ -193,6 +194,6 @@ impl State {
 
 fn report(id: AttemptId, attempt: &Attempt, status: AttemptStatus) -> AttemptReport {
     let goes_on = matches!(status, AttemptStatus::Running { .. } | AttemptStatus::CommitPending);
-    let log = if goes_on { String::new() } else { attempt.take_log() };
-    AttemptReport { attempt: id, status, warnings: attempt.take_warnings(), log }
+    let (log, facts) = if goes_on { Default::default() } else { attempt.take_last_notes() };
+    AttemptReport { attempt: id, status, warnings: attempt.take_warnings(), log, facts }
 }

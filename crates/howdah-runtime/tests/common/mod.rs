@@ -10,7 +10,7 @@ use howdah_format::{
     output_format,
 };
 use howdah_job::{Properties, Settings};
-use howdah_runtime::{JobReport, JobRequest, run_job};
+use howdah_runtime::{Code, JobReport, JobRequest, run_job};
 use howdah_task::{PartNaming, Program, ReduceInput, TaskContext};
 use tempfile::TempDir;
 
@@ -95,7 +95,7 @@ pub fn run(
     let settings = Settings::parse(properties)?;
     let (input, output) = (input_format(&settings, SplitRule::NewApi), output_format(&settings));
     let program = Arc::new(CopyLines { input, output, before_map });
-    run_job(JobRequest { settings, program, side_files: Vec::new() })
+    run_job(JobRequest { settings, program, side_files: Vec::new(), code: Code::Unserved })
 }
 
 /// The names in the folder and in its scratch folder, apart from those it began with.

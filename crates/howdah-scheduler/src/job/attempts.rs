@@ -1,6 +1,6 @@
 //! An attempt's life: its launch, its reports, its right to commit and its end.
 
-use howdah_job::{AttemptId, Counter, Counters, TaskKind};
+use howdah_job::{AttemptId, Counter, Counters, Facts, TaskKind};
 
 use super::{Context, Job};
 use crate::record::{Change, Locality};
@@ -65,7 +65,7 @@ impl Job {
     }
 
     pub fn report(&mut self, tracker: TrackerId, report: AttemptReport, cx: &mut Context) {
-        let AttemptReport { attempt: id, status, warnings, log } = report;
+        let AttemptReport { attempt: id, status, warnings, log, facts } = report;
         let Some(attempt) = self.live_on(id, tracker) else { return };
         let is_running = attempt.state == AttemptState::Running;
         let is_fetching = id.task.kind == TaskKind::Reduce && attempt.is_fetching();
@@ -87,9 +87,9 @@ impl Job {
             AttemptStatus::CommitPending if is_running => self.change(Change::Granted(id), cx),
             AttemptStatus::CommitPending => {}
             ending => {
-                // The log is for the history alone, and would swell the journal.
+                // The log and the facts are for the history alone, and would swell the journal.
                 cx.journal(self.id, || Change::Ended(id, ending.clone()));
-                self.end_attempt(id, ending, log, cx);
+                self.end_attempt(id, ending, (log, facts), cx);
                 self.clean_up_when_quiet(cx);
             }
         }
@@ -131,7 +131,7 @@ impl Job {
         &mut self,
         id: AttemptId,
         status: AttemptStatus,
-        log: String,
+        (log, facts): (String, Option<Box<Facts>>),
         cx: &mut Context,
     ) {
         let kind = id.task.kind;
@@ -157,6 +157,8 @@ impl Job {
                 _ => AttemptOutcome::Killed,
             },
             log,
+            tracker: Some(attempt.tracker),
+            facts,
         };
         self.notify(Notice::AttemptEnded(summary), cx);
         match status {
@@ -177,8 +179,33 @@ impl Job {
         if self.tasks_mut(id.task.kind).finish(id.task) {
             self.counters.merge(counters);
         }
-        self.note_duration(id, attempt, cx.now);
+        let (resumed, launched) = match id.task.kind {
+            TaskKind::Map => (Counter::ResumedMaps, Counter::LaunchedMaps),
+            TaskKind::Reduce => (Counter::ResumedReduces, Counter::LaunchedReduces),
+        };
+        // One that only took up a saved result ran no code, and tells nothing of the job's pace.
+        if counters.get(resumed) > 0 {
+            self.counters.subtract(launched, 1);
+        } else {
+            self.note_duration(id, attempt, cx.now);
+        }
         self.announce(id.task, Some((id, attempt.tracker)), cx);
+        self.enforce_skip_limit(id, cx);
+    }
+
+    /// Each map keeps to the limit by itself, and only here is their sum known.
+    fn enforce_skip_limit(&mut self, attempt: AttemptId, cx: &mut Context) {
+        let (skipped, limit) =
+            (self.counters.get(Counter::MapSkippedRecords), self.max_skipped_records);
+        if skipped > limit {
+            let cause = format!(
+                "with it the maps have met {skipped} records that fail the mapper, more than the \
+                 {limit} that --skip-bad-records allows"
+            );
+            let work = self.tasks_mut(attempt.task.kind).task(attempt.task).work;
+            let failure = Failure { kind: FailureKind::Error, cause };
+            self.stop(JobFailure::Task(FailedAttempt { attempt, work, failure, failures: 1 }), cx);
+        }
     }
 
     fn fail(&mut self, attempt: AttemptId, tracker: TrackerId, failure: Failure, cx: &mut Context) {

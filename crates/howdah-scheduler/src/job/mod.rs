@@ -6,20 +6,21 @@
 mod attempts;
 mod blacklist;
 mod placement;
+mod saved;
 mod shuffle;
 mod speculation;
 mod trackers;
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 use std::{iter, mem};
 
-use howdah_job::{AttemptId, Counters, JobId, Priority, TaskKind};
+use howdah_job::{AttemptId, Counter, Counters, JobId, Priority, TaskKind};
 
 use self::blacklist::Blacklist;
 use self::placement::Delay;
 pub(crate) use self::placement::Offer;
+use self::saved::SavedMaps;
 use self::shuffle::Shuffle;
 use self::speculation::Pace;
 use self::trackers::Presence;
@@ -27,7 +28,8 @@ use crate::record::Change;
 use crate::task::{AttemptState, Tasks};
 use crate::tracker::Trackers;
 use crate::{
-    Action, JobFailure, JobProgress, JobSpec, Notice, Order, Record, Step, TrackerId, Work,
+    Action, JobFailure, JobProgress, JobSpec, Notice, Order, Record, RunningAttempt, Stages, Step,
+    TrackerId, Work, largest_first,
 };
 
 /// Distinct warnings that a job passes on. More would bury the log.
@@ -63,6 +65,8 @@ pub(crate) struct Job {
     /// How many maps must have finished before a reduce starts.
     slow_start: usize,
     delay: Delay,
+    saved_maps: SavedMaps,
+    max_skipped_records: u64,
     /// Since when maps have waited with no slot in sight.
     starved_since: Option<Duration>,
     blacklist: Blacklist,
@@ -92,14 +96,14 @@ enum State {
 
 impl Job {
     pub fn submit(spec: JobSpec, cx: &mut Context) -> Self {
-        // The largest splits start first, so that no long map is left to run alone at the end.
-        let mut by_size: Vec<usize> = (0..spec.split_bytes.len()).collect();
-        by_size.sort_by_key(|&split| Reverse(spec.split_bytes[split]));
-        let maps = by_size
-            .iter()
-            .map(|&split| (Work::Map { input_order: split as u32 }, spec.split_bytes[split]));
+        let given = spec.resumption.map_splits;
+        let splits = if given.is_empty() { largest_first(&spec.split_bytes) } else { given };
+        let maps = splits.iter().map(|&input_order| {
+            (Work::Map { input_order }, spec.split_bytes[input_order as usize])
+        });
         let hosts = if cx.is_cluster { &spec.split_hosts[..] } else { &[] };
-        let homes = by_size.iter().map(|&split| hosts.get(split).map_or(&[][..], Vec::as_slice));
+        let homes =
+            splits.iter().map(|&split| hosts.get(split as usize).map_or(&[][..], Vec::as_slice));
         let mut maps = Tasks::new(spec.id, TaskKind::Map, spec.map_limits, maps, homes);
         maps.pending.learn_racks(|host| cx.trackers.rack_of(host));
         let reduces = (0..spec.reduces).map(|_| (Work::Reduce, 0));
@@ -121,6 +125,8 @@ impl Job {
                 iter::empty(),
             ),
             delay: Delay::default(),
+            saved_maps: SavedMaps::new(&spec.resumption.saved_maps),
+            max_skipped_records: spec.max_skipped_records,
             starved_since: None,
             blacklist: Blacklist::new(spec.max_tracker_failures),
             map_pace: Pace::new(spec.speculate_maps),
@@ -149,6 +155,33 @@ impl Job {
             map: self.maps.fraction().filter(|_| self.needs_maps()).unwrap_or(1.0),
             reduce: self.reduces.fraction().unwrap_or(0.0),
         }
+    }
+
+    pub fn stages(&self) -> Stages {
+        // Shuffle, sort and reduce are each a third of a reduce's progress.
+        let third = |skipped: f32| {
+            self.reduces.mean(|whole| (whole * 3.0 - skipped).clamp(0.0, 1.0)).unwrap_or(0.0)
+        };
+        let by_bytes = self.maps.fraction_of_bytes().filter(|_| self.needs_maps());
+        Stages {
+            map: by_bytes.unwrap_or_else(|| self.progress().map),
+            shuffle: third(0.0),
+            reduce: third(2.0),
+            input_bytes: self.maps.total_bytes,
+            map_output_bytes: self.counters.get(Counter::MapOutputMaterializedBytes),
+        }
+    }
+
+    pub fn running_attempts(&self) -> Vec<RunningAttempt> {
+        let host = |tracker| self.trackers.get(&tracker).map(|it| it.host.clone());
+        (self.maps.live.iter().chain(&self.reduces.live))
+            .map(|(&attempt, live)| RunningAttempt {
+                attempt,
+                host: host(live.tracker).unwrap_or_default(),
+                started: live.started.saturating_sub(self.submitted),
+                fraction: live.fraction,
+            })
+            .collect()
     }
 
     pub fn kill(&mut self, cx: &mut Context) {
@@ -211,7 +244,9 @@ impl Job {
             Change::Shuffled(attempt) => self.shuffled(attempt, cx),
             Change::Granted(attempt) => self.granted(attempt, cx),
             Change::Preempted(attempt) => self.interrupt(attempt, cx),
-            Change::Ended(attempt, status) => self.end_attempt(attempt, status, String::new(), cx),
+            Change::Ended(attempt, status) => {
+                self.end_attempt(attempt, status, Default::default(), cx)
+            }
             Change::Unfetchable { map, reduce, permanent } => {
                 self.unfetchable(map, reduce, permanent, cx);
             }
@@ -245,8 +280,10 @@ impl Job {
             State::Stopping(failure) if self.slots() == 0 => self.abort(failure.clone(), cx),
             _ => return,
         }
+        let has_failed = matches!(self.state, State::Aborting(_));
+        let order = if has_failed { Order::ShelveJob } else { Order::PurgeJob };
         for tracker in mem::take(&mut self.trackers).into_keys() {
-            cx.trackers.order(tracker, Order::PurgeJob(self.id));
+            cx.trackers.order(tracker, order(self.id));
         }
     }
 

@@ -111,6 +111,10 @@ impl Job {
     }
 
     fn place_map(&mut self, offer: Offer<'_>, cx: &Context) -> Option<(u32, TrackerId)> {
+        let saved = self.saved_maps.place(&self.maps.pending, cx);
+        if saved.is_some() || self.saved_maps.come_first() {
+            return saved;
+        }
         let Offer { caller, is_spare, .. } = offer;
         let (pending, trackers) = (&mut self.maps.pending, &cx.trackers);
         let shunned = self.blacklist.shunned(&[], trackers);

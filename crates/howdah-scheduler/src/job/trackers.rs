@@ -47,7 +47,7 @@ impl Job {
         for &attempt in &attempts {
             self.notify(Notice::Discard(attempt), cx);
             self.abandoned.push(attempt);
-            self.end_attempt(attempt, AttemptStatus::Killed, String::new(), cx);
+            self.end_attempt(attempt, AttemptStatus::Killed, Default::default(), cx);
         }
         outputs.iter().for_each(|&map| self.lose_output(map));
         if self.is_running() && (!attempts.is_empty() || !outputs.is_empty() && self.needs_maps()) {

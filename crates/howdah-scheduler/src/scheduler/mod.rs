@@ -12,7 +12,9 @@ use howdah_job::{Counters, JobId};
 
 use crate::job::{Context, Job};
 use crate::record::Change;
-use crate::{Action, Event, Fifo, JobProgress, Order, Policy, Record, TrackerStatus};
+use crate::{
+    Action, Event, Fifo, JobProgress, Order, Policy, Record, RunningAttempt, Stages, TrackerStatus,
+};
 
 /// How many of a job's trackers are sent news of its maps, unasked, at each tick.
 const WAKES_PER_TICK: usize = 256;
@@ -130,6 +132,16 @@ impl Scheduler {
     /// How far a job has come, unless it has ended.
     pub fn progress(&self, job: JobId) -> Option<JobProgress> {
         self.jobs.get(&job).map(Job::progress)
+    }
+
+    /// The same in more detail.
+    pub fn stages(&self, job: JobId) -> Option<Stages> {
+        self.jobs.get(&job).map(Job::stages)
+    }
+
+    /// A job's attempts that hold a slot.
+    pub fn running_attempts(&self, job: JobId) -> Vec<RunningAttempt> {
+        self.jobs.get(&job).map(Job::running_attempts).unwrap_or_default()
     }
 
     /// A job's counters so far, unless it has ended.

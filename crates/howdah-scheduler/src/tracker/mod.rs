@@ -140,6 +140,14 @@ impl Trackers {
         self.idle.at(place)
     }
 
+    pub fn is_idle(&self, id: TrackerId) -> bool {
+        self.all.get(&id).is_some_and(|tracker| tracker.idle_as.is_some())
+    }
+
+    pub fn is_working(&self, id: TrackerId) -> bool {
+        self.all.get(&id).is_some_and(|tracker| tracker.is_working)
+    }
+
     pub fn any_idle(&self) -> bool {
         self.idle(Place::Anywhere).next().is_some()
     }
@@ -195,7 +203,7 @@ impl Trackers {
     /// Queues an order. None is known while the journal is read back, so those orders are dropped.
     pub fn order(&mut self, id: TrackerId, order: Order) {
         let Some(tracker) = self.all.get_mut(&id) else { return };
-        if let Order::PurgeJob(job) = &order {
+        if let Order::PurgeJob(job) | Order::ShelveJob(job) = &order {
             tracker.jobs.remove(job);
         }
         tracker.line.order(order);

@@ -30,6 +30,8 @@ pub fn spec(maps: usize, reduces: u32) -> JobSpec {
         speculate_maps: false,
         speculate_reduces: false,
         max_tracker_failures: 3,
+        max_skipped_records: 0,
+        resumption: Default::default(),
     }
 }
 
@@ -188,7 +190,8 @@ impl Stage {
         if !matches!(status, AttemptStatus::Running { .. } | AttemptStatus::CommitPending) {
             self.nodes[n].running.remove(&attempt);
         }
-        let report = AttemptReport { attempt, status, warnings: vec![], log: String::new() };
+        let report =
+            AttemptReport { attempt, status, warnings: vec![], log: String::new(), facts: None };
         self.nodes[n].line.report(report);
         self.call(n);
     }

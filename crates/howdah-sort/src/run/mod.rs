@@ -10,12 +10,13 @@
 //!
 //! The mark's lowest bit says whether copies follow the record. The rest is the key's length plus
 //! one, or 0 if it is left out because the record before it in the block has it too. Blocks that
-//! never leave memory have no checksum. Runs last no longer than their job, so the format has no
-//! version.
+//! never leave memory have no checksum. Runs are kept for `--resume`, so a change to the format
+//! must raise [`RUN_FORMAT_VERSION`].
 
 mod buffer;
 mod cursor;
 mod packed;
+mod saved;
 mod stored;
 mod transfer;
 mod writer;
@@ -28,6 +29,7 @@ use bytes::Bytes;
 pub(crate) use cursor::Cursor;
 use howdah_job::Codec;
 pub(crate) use packed::{FrameReader, PACKING_BYTES};
+pub use saved::{SavedOutput, link_or_copy};
 use serde::{Deserialize, Serialize};
 pub use stored::StoredOutput;
 pub use transfer::{Intake, Loan, Outgoing, TransferError};
@@ -35,6 +37,9 @@ pub(crate) use writer::{RunFactory, RunWriter};
 
 use crate::Record;
 use crate::field::Field;
+
+/// Runs that were saved under another version are not taken up.
+pub const RUN_FORMAT_VERSION: u32 = 1;
 
 const BLOCK_HEADER_BYTES: usize = 8;
 

@@ -14,7 +14,7 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, ensure};
 use howdah_fs::{FileSystems, FileWriter, Location};
-use howdah_job::{AttemptId, JobId, Settings, UsageError};
+use howdah_job::{AttemptId, JobId, Settings, TaskId, UsageError};
 
 use self::rename::Renaming;
 use self::upload::{Drafts, Uploading};
@@ -89,6 +89,11 @@ impl Committer {
     /// The hidden folder of another job with the same output.
     pub fn staging_of(&self, job: JobId) -> Location {
         staging(&self.output, job)
+    }
+
+    /// What is there once a task has committed any file, until the job is published.
+    pub(crate) fn committed(&self, task: TaskId) -> Location {
+        self.staging.join(task.to_string())
     }
 
     /// Refuses an output that exists, even an empty folder, unless it is to be overwritten.

@@ -75,6 +75,11 @@ impl Localized {
         Ok(Self { job_dir: job_dir.into(), links })
     }
 
+    /// Each name in a working folder, and the job's copy that it leads to.
+    pub fn copies(&self) -> impl Iterator<Item = (&Path, PathBuf)> {
+        self.links.iter().map(|link| (&**link, self.job_dir.join(FILES).join(link)))
+    }
+
     /// The job's copy of the file that a task would find at the relative path `name`.
     pub(crate) fn shipped(&self, name: &str) -> Option<PathBuf> {
         let name = Path::new(name.trim_start_matches("./"));

@@ -100,6 +100,7 @@ impl Command {
             )?;
 
         let mut stderr = Stderr::new(&streaming.reporter_prefix, task.progress());
+        stderr.is_echoed = task.is_in_foreground();
         let decoder = Decoder::new(&self.output, task.memory());
         let pump = Pump { pipes, feed, decoder, output, stderr: &mut stderr };
         match pump.run(process, task.progress()) {
@@ -118,7 +119,8 @@ impl Command {
         if !status.success() {
             if task.settings().streaming.non_zero_exit_fails {
                 let advice = diagnosis::failure(program, &self.words, task.work_dir()?, status);
-                bail!("{self} failed ({status}){}\n{advice}", stderr.tail());
+                let advice = advice.map(|advice| format!("\n{advice}")).unwrap_or_default();
+                bail!("{self} failed ({status}){}{advice}", stderr.tail());
             }
             let reason = "which stream.non.zero.exit.is.failure=false allows";
             warn(task.progress(), format!("{self} failed ({status}), {reason}"));

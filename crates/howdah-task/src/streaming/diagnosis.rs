@@ -41,25 +41,25 @@ pub(super) fn no_start(program: &Path, error: &io::Error) -> String {
     advice.map_or_else(|| error.to_string(), |advice| format!("{error}\n{advice}"))
 }
 
-/// For a command that ran and failed.
+/// For a command that ran and failed, if the cause may be another than its own code.
 pub(super) fn failure(
     program: &Path,
     words: &[String],
     work_dir: &Path,
     status: ExitStatus,
-) -> String {
+) -> Option<String> {
     let not_found = status.code() == Some(NOT_FOUND_STATUS);
     let is_shell = SHELLS.iter().any(|shell| program.ends_with(shell));
     let scripts = words[1..].iter().filter(|_| is_shell).map(|word| work_dir.join(word));
     let mut faults = scripts.filter_map(|script| saving_fault(&script, &first_line(&script)?));
     if let Some(fault) = faults.next().or_else(|| script_fault(program, not_found)) {
-        return fault;
+        return Some(fault);
     }
     if let Some(operator) = words.iter().find(|word| SHELL_OPERATORS.contains(&word.as_str())) {
-        return format!(
+        return Some(format!(
             "Commands run without a shell, so {operator} was passed as a plain argument. \
              For a pipeline, write \"bash -c 'first | second'\"."
-        );
+        ));
     }
     let advice = if not_found {
         "A program that the command needs is missing; install it, or ship it with -files."
@@ -70,9 +70,9 @@ pub(super) fn failure(
         "grep exits with 1 when nothing matches; to allow that, add \
          -D stream.non.zero.exit.is.failure=false."
     } else {
-        "To see the failure outside the job, run the command by hand on the same input."
+        return None;
     };
-    advice.to_owned()
+    Some(advice.to_owned())
 }
 
 /// What is wrong with `program`, if it is a script.
@@ -128,6 +128,7 @@ mod tests {
         std::fs::write(&file, script).unwrap();
         let words: Vec<_> = command.split(' ').map(String::from).collect();
         failure(file.path(), &words, Path::new("/nowhere"), ExitStatus::from_raw(code << 8))
+            .unwrap_or_default()
     }
 
     #[test]
@@ -137,7 +138,7 @@ mod tests {
         assert!(advice("#!/usr/bin/env nope\n", "map.py", 127).contains("(/usr/bin/env nope)"));
         assert!(advice("", "grep a | sort", 2).contains("without a shell"));
         assert!(advice("", "grep a", 1).contains("nothing matches"));
-        assert!(advice("#!/bin/sh\n", "map.sh", 3).contains("by hand"));
+        assert!(advice("#!/bin/sh\n", "map.sh", 3).is_empty());
         assert!(advice("cut -f1\r\n", "map.sh", 1).contains("CRLF"));
         assert!(advice("import sys\n", "map.py", 2).contains("no #! line"));
     }
@@ -148,7 +149,8 @@ mod tests {
         std::fs::write(folder.path().join("map.sh"), "set -e\r\ncat\r\n").unwrap();
         let words = ["sh", "-u", "map.sh"].map(String::from);
         let advice =
-            failure(Path::new("/bin/sh"), &words, folder.path(), ExitStatus::from_raw(512));
+            failure(Path::new("/bin/sh"), &words, folder.path(), ExitStatus::from_raw(512))
+                .unwrap();
         assert!(advice.ends_with("sed -i 's/\\r$//' map.sh"), "{advice}");
     }
 }

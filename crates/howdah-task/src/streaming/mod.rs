@@ -31,7 +31,8 @@ use self::environment::Environment;
 pub use self::process::start_no_more_commands;
 pub(crate) use self::routing::tag_bytes;
 use self::routing::{ByTag, Router, Untagged};
-use self::stdin::Encoder;
+pub(crate) use self::stdin::{Encoder, Feed, Source};
+use crate::transcript::map_encoder;
 use crate::{PartNaming, Program, ReduceInput, TaskContext};
 
 /// A Streaming job's code, as its settings describe it.
@@ -117,10 +118,7 @@ impl StreamingProgram {
     ) -> Result<()> {
         match &self.mapper {
             Stage::Command(command) => {
-                let streaming = &task.settings().streaming;
-                let encoder =
-                    Encoder::new(&streaming.map_input, input.kinds(), streaming.ignore_key);
-                command.map(task, encoder, input, output)
+                command.map(task, map_encoder(task.settings(), input.kinds()), input, output)
             }
             Stage::BuiltIn(mapper) => {
                 let kinds = mapper.output_kinds(|| Ok(input.kinds()))?;
@@ -179,6 +177,18 @@ impl Stage<built_in::Reducer> {
     }
 }
 
+/// Lends `work` a reduce's records without the tags that a partitioner command has them carry.
+pub(crate) fn untagged(
+    settings: &Settings,
+    input: &mut dyn ReduceInput,
+    work: impl FnOnce(&mut dyn ReduceInput) -> Result<()>,
+) -> Result<()> {
+    match routing::command_words(settings) {
+        Some(_) => work(&mut Untagged { input, tag: &Cell::default() }),
+        None => work(input),
+    }
+}
+
 fn describe(kinds: Kinds) -> String {
     format!("{:?} keys and {:?} values", kinds.key, kinds.value)
 }
@@ -222,12 +232,7 @@ impl Program for StreamingProgram {
         input: &mut dyn ReduceInput,
         output: &mut dyn RecordSink,
     ) -> Result<()> {
-        match self.partitioner {
-            Some(_) => {
-                self.run_reducer(task, &mut Untagged { input, tag: &Cell::default() }, output)
-            }
-            None => self.run_reducer(task, input, output),
-        }
+        untagged(task.settings(), input, |input| self.run_reducer(task, input, output))
     }
 
     fn has_combiner(&self) -> bool {

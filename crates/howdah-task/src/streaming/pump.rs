@@ -70,12 +70,14 @@ impl Pump<'_, '_, '_> {
         if self.feed.pending().is_empty() {
             self.pipes.stdin = None;
         }
+        let began = Instant::now();
         let [stdin, stdout, stderr, exited] = wait([
             (self.pipes.stdin.as_ref().map(AsFd::as_fd), PollFlags::OUT),
             (self.pipes.stdout.as_ref().map(AsFd::as_fd), PollFlags::IN),
             (self.pipes.stderr.as_ref().map(AsFd::as_fd), PollFlags::IN),
             (exit_signal, PollFlags::IN),
         ])?;
+        progress.notes().facts.command_micros += began.elapsed().as_micros() as u64;
         let mut moved = 0;
         if stdin {
             moved += self.write_stdin()?;

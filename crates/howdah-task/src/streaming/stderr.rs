@@ -1,7 +1,7 @@
 //! A command's standard error: `reporter:` lines are obeyed, and the last of the others are kept.
 
 use std::collections::VecDeque;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 
 use howdah_job::{Notes, Progress};
 
@@ -18,18 +18,32 @@ pub(super) struct Stderr<'a> {
     /// The lines of one read, which go to the attempt's log together.
     unlogged: Vec<u8>,
     saw_bad_counter: bool,
+    /// Whether all of it is passed on to our own standard error.
+    pub(super) is_echoed: bool,
 }
 
 impl<'a> Stderr<'a> {
     pub(super) fn new(reporter_prefix: &'a str, progress: &'a Progress) -> Self {
         let (line, tail, unlogged) = Default::default();
-        Self { reporter_prefix, progress, line, tail, unlogged, saw_bad_counter: false }
+        Self {
+            reporter_prefix,
+            progress,
+            line,
+            tail,
+            unlogged,
+            saw_bad_counter: false,
+            is_echoed: false,
+        }
     }
 
     /// Does one read, and deals with the lines that it completes.
     pub(super) fn fill_from(&mut self, pipe: &mut impl Read) -> io::Result<usize> {
         let mut block = [0; 16 << 10];
         let read = pipe.read(&mut block)?;
+        if self.is_echoed {
+            // The command goes on when nobody reads this.
+            let _ = io::stderr().write_all(&block[..read]);
+        }
         self.take(&block[..read]);
         Ok(read)
     }

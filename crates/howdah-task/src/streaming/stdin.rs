@@ -8,14 +8,14 @@ use super::binary;
 use crate::ReduceInput;
 
 /// Where a command's records come from.
-pub(super) enum Source<'a> {
+pub(crate) enum Source<'a> {
     Split(&'a mut dyn RecordReader),
     Sorted(&'a mut dyn ReduceInput),
     Held(Batch<'a>),
 }
 
 /// A command's input, one block at a time.
-pub(super) struct Feed<'a> {
+pub(crate) struct Feed<'a> {
     /// `None` once it has ended.
     source: Option<Source<'a>>,
     encoder: Encoder,
@@ -26,7 +26,7 @@ pub(super) struct Feed<'a> {
 
 impl<'a> Feed<'a> {
     /// Reads the first block.
-    pub(super) fn new(source: Source<'a>, encoder: Encoder, memory: TaskMemory) -> Result<Self> {
+    pub(crate) fn new(source: Source<'a>, encoder: Encoder, memory: TaskMemory) -> Result<Self> {
         let (block, block_bytes) = (Block::default(), memory.block_bytes());
         let mut feed = Self { source: Some(source), encoder, block, block_bytes, sent: 0 };
         feed.refill()?;
@@ -34,12 +34,12 @@ impl<'a> Feed<'a> {
     }
 
     /// The bytes to send next. It is empty only at the end of the input.
-    pub(super) fn pending(&self) -> &[u8] {
+    pub(crate) fn pending(&self) -> &[u8] {
         &self.block.bytes[self.sent..self.block.len]
     }
 
     /// Notes that the first `bytes` of [`pending`](Self::pending) were sent.
-    pub(super) fn advance(&mut self, bytes: usize) -> Result<()> {
+    pub(crate) fn advance(&mut self, bytes: usize) -> Result<()> {
         self.sent += bytes;
         if self.pending().is_empty() { self.refill() } else { Ok(()) }
     }
@@ -84,7 +84,7 @@ impl<'a> Feed<'a> {
 }
 
 /// Writes records in the form that a command expects.
-pub(super) struct Encoder {
+pub(crate) struct Encoder {
     form: Form,
     key: Printer,
     value: Printer,
@@ -99,7 +99,7 @@ enum Form {
 }
 
 impl Encoder {
-    pub(super) fn new(input: &CommandInput, kinds: Kinds, ignore_key: bool) -> Self {
+    pub(crate) fn new(input: &CommandInput, kinds: Kinds, ignore_key: bool) -> Self {
         let form = match input.mode {
             IoMode::KeyOnlyText => Form::Key,
             IoMode::Text if ignore_key => Form::Value,

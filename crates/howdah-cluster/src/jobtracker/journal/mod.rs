@@ -2,6 +2,7 @@
 //!
 //! Writes gather in one transaction until [`Journal::commit`], and reads see them at once.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
@@ -42,6 +43,10 @@ const TABLES: &str = "
     CREATE INDEX attempts_by_job ON attempts (job);
 ";
 
+/// Tables that a journal of this version may lack, and that an older Howdah passes over.
+const ADDED_TABLES: &str =
+    "CREATE TABLE IF NOT EXISTS properties (job TEXT PRIMARY KEY, shown TEXT NOT NULL);";
+
 pub(super) struct Journal {
     database: Connection,
     path: PathBuf,
@@ -71,7 +76,16 @@ impl Journal {
         self.write("REPLACE INTO settings VALUES (?, ?)", [name, &json(value)?])
     }
 
-    pub fn add_job(&self, summary: &JobSummary, submission: &Submission) -> Result<()> {
+    pub fn add_job(
+        &self,
+        summary: &JobSummary,
+        submission: &Submission,
+        shown: &BTreeMap<String, String>,
+    ) -> Result<()> {
+        self.write(
+            "REPLACE INTO properties VALUES (?, ?)",
+            [summary.id.to_string(), json(shown)?],
+        )?;
         let row = [summary.id.to_string(), json(summary)?, json(submission)?];
         self.write("INSERT INTO jobs (job, summary, submission) VALUES (?, ?, ?)", row)
     }
@@ -111,7 +125,7 @@ impl Journal {
         )?;
         self.write("DELETE FROM records WHERE job = ?", [job])?;
         let old = "SELECT job FROM jobs WHERE ended <= (SELECT max(ended) FROM jobs) - ?";
-        for table in ["news", "attempts", "jobs"] {
+        for table in ["news", "attempts", "properties", "jobs"] {
             self.write(&format!("DELETE FROM {table} WHERE job IN ({old})"), [MAX_PAST_JOBS])?;
         }
         Ok(())
@@ -134,6 +148,12 @@ impl Journal {
     pub fn submission(&self, job: JobId) -> Result<Option<Submission>> {
         let query = "SELECT submission FROM jobs WHERE job = ? AND ended IS NULL";
         Ok(self.read(query, [job.to_string()])?.pop())
+    }
+
+    /// A job's properties, as they may be shown.
+    pub fn properties(&self, job: JobId) -> Result<BTreeMap<String, String>> {
+        let query = "SELECT shown FROM properties WHERE job = ?";
+        Ok(self.read(query, [job.to_string()])?.pop().unwrap_or_default())
     }
 
     pub fn is_published(&self, job: JobId) -> Result<bool> {
@@ -203,6 +223,7 @@ fn connect(path: &Path) -> Result<Connection> {
         let create = format!("BEGIN; {TABLES} PRAGMA user_version = {VERSION}; COMMIT;");
         database.execute_batch(&create)?;
     }
+    database.execute_batch(ADDED_TABLES)?;
     Ok(database)
 }
 

@@ -26,7 +26,13 @@ fn submit(journal: &Journal, number: u32) -> JobSummary {
         failure: None,
     };
     let (user, properties, staged) = Default::default();
-    journal.add_job(&summary, &Submission { user, properties, code: None, staged }).unwrap();
+    journal
+        .add_job(
+            &summary,
+            &Submission { user, properties, code: None, staged, resumption: Default::default() },
+            &Default::default(),
+        )
+        .unwrap();
     summary
 }
 

@@ -106,6 +106,8 @@ impl JobPlan {
             speculate_maps: true,
             speculate_reduces: true,
             max_tracker_failures: 3,
+            max_skipped_records: 0,
+            resumption: Default::default(),
         };
         Self {
             spec,

@@ -116,7 +116,7 @@ impl TaskTracker {
                     }
                 }
                 Order::MapsCompleted(job, maps) => self.add_completions(job, &maps, world),
-                Order::PurgeJob(job) => {
+                Order::PurgeJob(job) | Order::ShelveJob(job) => {
                     let outputs = self.jobs.remove(&job).unwrap_or_default().outputs;
                     outputs.into_iter().for_each(|output| world.ledger.purge_output(output));
                 }
@@ -249,7 +249,7 @@ fn start_work(tracker: TrackerId, launch: &Launch, world: &mut World) -> State {
 }
 
 fn report(attempt: AttemptId, status: AttemptStatus) -> AttemptReport {
-    AttemptReport { attempt, status, warnings: Vec::new(), log: String::new() }
+    AttemptReport { attempt, status, warnings: Vec::new(), log: String::new(), facts: None }
 }
 
 fn succeeded(launch: &Launch) -> AttemptStatus {

@@ -99,7 +99,11 @@ impl Overflow {
 }
 
 /// Reads and checks the body of a segment, and keeps none of it.
-pub(super) fn verify(input: &mut dyn Read, codec: Option<Codec>, extent: Extent) -> Result<()> {
+pub(in crate::run) fn verify(
+    input: &mut dyn Read,
+    codec: Option<Codec>,
+    extent: Extent,
+) -> Result<()> {
     Source::new(input, codec, extent).drain(&mut passage(extent)?, Some(&mut |_| Ok(())))
 }
 

@@ -19,6 +19,7 @@ use std::io::Read;
 
 use anyhow::anyhow;
 pub use intake::Intake;
+pub(super) use intake::verify;
 pub use loan::Loan;
 pub use outgoing::Outgoing;
 

@@ -98,7 +98,7 @@ impl Strategy for Renaming<'_> {
         if has_no_part && file_system.remove_empty(&attempt_dir).is_ok() {
             return Ok(());
         }
-        let task_dir = staging.join(attempt.task.to_string());
+        let task_dir = self.job.committed(attempt.task);
         let must_last = *sync && file_system.status(&staging.join(RESUMABLE))?.is_some();
         if must_last && let Some(folder) = file_system.status(&attempt_dir)? {
             sync_tree(file_system, &folder)?;

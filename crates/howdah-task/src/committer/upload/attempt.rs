@@ -86,7 +86,7 @@ impl Uploading<'_> {
         if files.is_empty() {
             return Ok(());
         }
-        let manifest = self.job.staging.join(attempt.task.to_string());
+        let manifest = self.job.committed(attempt.task);
         let has_won =
             self.store(&manifest, &files)? || self.load(&manifest)?.as_ref() == Some(&files);
         if !self.has(OPEN)? {

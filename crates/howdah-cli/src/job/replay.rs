@@ -1,0 +1,55 @@
+//! `howdah job replay`: finds a failed job's recipe and its code.
+
+use std::path::{self, Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use howdah_cluster::client::download_recipe;
+use howdah_runtime::replay::recipe::BINARY;
+use howdah_runtime::replay::{Recipe, Replay};
+use howdah_runtime::{Code, signals};
+
+use super::source::Source;
+
+/// `replay` lacks only its folder.
+pub(super) fn run(source: &Source, replay: Replay) -> Result<ExitCode> {
+    let job = replay.attempt.task.job;
+    let (_download, folder) = match source {
+        Source::History => (None, Recipe::find(job)?),
+        Source::Cluster(_, peer) => {
+            let download =
+                tempfile::tempdir().context("cannot make a folder for the job's files")?;
+            let is_there = download_recipe(peer, job, download.path())?;
+            let folder = is_there.then(|| path::absolute(&download)).transpose()?;
+            (Some(download), folder)
+        }
+    };
+    let Some(folder) = folder else {
+        let state = source.job(job)?.state;
+        bail!(
+            "{job} is {state}, and its files are not kept; those of a job that fails are, for a week"
+        );
+    };
+    let (recipe, replay) = (Recipe::load(&folder)?, Replay { folder, ..replay });
+    let Code::Served(name) = &recipe.code else {
+        return replay.run(crate::streaming::build).map(|()| ExitCode::SUCCESS);
+    };
+    let program = program_of(&recipe, &replay.folder, source)?;
+    // The program gets the signals too, and this process must outlast it to clear up.
+    let _listening = signals::listen(job, |_| {})?;
+    let status = replay.command(&program, name)?.status();
+    let status =
+        status.with_context(|| format!("cannot start the job's program, {}", program.display()))?;
+    Ok(status.code().map_or(ExitCode::FAILURE, |code| ExitCode::from(code as u8)))
+}
+
+fn program_of(recipe: &Recipe, folder: &Path, source: &Source) -> Result<PathBuf> {
+    match source {
+        Source::History => {
+            recipe.program.clone().context("the path of the job's program was not kept")
+        }
+        Source::Cluster(..) if folder.join(BINARY).exists() => Ok(folder.join(BINARY)),
+        // Only Howdah's own examples run on a cluster with no upload.
+        Source::Cluster(..) => Ok(std::env::current_exe()?),
+    }
+}

@@ -1,0 +1,31 @@
+//! The JobTracker as the source of its own web pages.
+
+use anyhow::Result;
+use howdah_job::JobId;
+use howdah_runtime::history::{JobDetail, JobSummary};
+
+use super::desk::Handle;
+use crate::web::Source;
+use crate::wire::TrackerListing;
+
+impl Source for Handle {
+    fn jobs(&self) -> Result<Vec<JobSummary>> {
+        self.change(|desk| Ok(desk.summaries())).wait()?
+    }
+
+    fn detail(&self, job: JobId) -> Result<Option<JobDetail>> {
+        self.change(move |desk| Ok(desk.detail(job))).wait()?
+    }
+
+    fn is_cluster(&self) -> bool {
+        true
+    }
+
+    fn trackers(&self) -> Result<Vec<TrackerListing>> {
+        self.change(|desk| Ok(desk.trackers())).wait()
+    }
+
+    fn kill(&self, job: JobId) -> Result<()> {
+        self.change(move |desk| desk.kill(job)).wait().map(drop)
+    }
+}

@@ -1,0 +1,32 @@
+//! What an attempt tells of itself at its end, for people who ask where the time went.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Phase;
+
+/// An attempt's measurements. They are stored, so a field may be added but never changed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Facts {
+    /// The milliseconds in each phase, in order. Any time before them went on starting.
+    pub phases: Vec<(Phase, u64)>,
+    /// The microseconds in which it had nothing to do but wait for its commands.
+    pub command_micros: u64,
+    /// What it read: a split as stored, or a partition.
+    pub input_bytes: u64,
+    /// The records in that.
+    pub input_records: u64,
+    /// A reduce's largest group, if one was large enough to notice.
+    pub largest_group: Option<LargestGroup>,
+    /// Whether it took up an earlier job's result, and ran no code.
+    pub is_resumed: bool,
+}
+
+/// The key with the most values.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LargestGroup {
+    /// The start of the key, as text.
+    pub key: String,
+    /// It has at least this many.
+    pub records: u64,
+}

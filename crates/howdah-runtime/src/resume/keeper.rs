@@ -1,0 +1,154 @@
+//! Saves a job's finished tasks on a thread of its own, once the job is worth it.
+//!
+//! The job goes on whatever becomes of that.
+
+use std::collections::VecDeque;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use howdah_job::{Progress, Settings, TaskId, TaskKind, property};
+use howdah_task::FinishedTask;
+
+use super::{Manifest, Shelf};
+use crate::text::size;
+use crate::{lock, log};
+
+type Finished = (TaskId, FinishedTask);
+
+/// Dropping it stops the saving, and leaves what is saved.
+pub struct Keeper {
+    shelf: Shelf,
+    /// Closing it tells the thread to save all that waits, and to end.
+    inbox: Mutex<Option<Sender<Finished>>>,
+    thread: Mutex<Option<JoinHandle<()>>>,
+    progress: Progress,
+}
+
+impl Keeper {
+    /// Nothing is written, and `manifest` is not called, until a task is saved: `after` from now at
+    /// the earliest, unless the job fails. Cancelling `progress` stops the saving.
+    pub fn start(
+        shelf: Shelf,
+        settings: &Settings,
+        after: Duration,
+        progress: Progress,
+        manifest: impl FnOnce() -> Result<Arc<Manifest>> + Send + 'static,
+    ) -> Self {
+        let (sender, inbox) = mpsc::channel();
+        let mut queue = Queue { inbox, waiting: VecDeque::new(), due: Instant::now() + after };
+        let saver = Saver {
+            shelf: shelf.clone(),
+            max_bytes: settings.resume.max_bytes,
+            sync: settings.output.sync,
+            progress: progress.clone(),
+        };
+        let work = move || {
+            let Some(first) = queue.next().filter(|_| saver.progress.check().is_ok()) else {
+                return;
+            };
+            let saved =
+                manifest().and_then(|it| saver.save_all(&it, [first].into_iter().chain(queue)));
+            if let Err(error) = saved
+                && saver.progress.check().is_ok()
+            {
+                log::warn(format_args!("no more finished tasks are kept for --resume: {error:#}"));
+            }
+        };
+        let thread = thread::Builder::new().name("keeper".to_owned()).spawn(work).ok();
+        Self { shelf, inbox: Mutex::new(Some(sender)), thread: Mutex::new(thread), progress }
+    }
+
+    /// Where it saves.
+    pub fn shelf(&self) -> &Shelf {
+        &self.shelf
+    }
+
+    /// Takes a task that has run to its end.
+    pub fn add(&self, id: TaskId, task: FinishedTask) {
+        if let Some(inbox) = &*lock(&self.inbox) {
+            let _ = inbox.send((id, task));
+        }
+    }
+
+    /// Saves all that waits, and takes no more.
+    pub fn flush(&self) {
+        *lock(&self.inbox) = None;
+        // The lock is held meanwhile, so that a second caller waits too.
+        let mut thread = lock(&self.thread);
+        let _ = thread.take().map(JoinHandle::join);
+    }
+
+    /// Lets go of all that waits, and takes no more.
+    pub fn stop(&self) {
+        self.progress.cancel();
+        self.flush();
+    }
+}
+
+impl Drop for Keeper {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+/// Gives the tasks in order, but none before it is due or the inbox is closed.
+struct Queue {
+    inbox: Receiver<Finished>,
+    waiting: VecDeque<Finished>,
+    due: Instant,
+}
+
+impl Iterator for Queue {
+    type Item = Finished;
+
+    fn next(&mut self) -> Option<Finished> {
+        while let Some(rest) = self.due.checked_duration_since(Instant::now()) {
+            match self.inbox.recv_timeout(rest) {
+                Ok(task) => self.waiting.push_back(task),
+                Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => break,
+            }
+        }
+        self.waiting.pop_front().or_else(|| self.inbox.recv().ok())
+    }
+}
+
+struct Saver {
+    shelf: Shelf,
+    max_bytes: u64,
+    sync: bool,
+    progress: Progress,
+}
+
+impl Saver {
+    /// Stops at the first task that cannot be saved. So a reduce is saved only after all its maps.
+    fn save_all(&self, manifest: &Manifest, tasks: impl Iterator<Item = Finished>) -> Result<()> {
+        let Self { shelf, max_bytes, sync, progress } = self;
+        let (mut used, mut room, mut has_new_maps) = (shelf.take_over(manifest)?, 0, false);
+        for (id, task) in tasks {
+            progress.check()?;
+            let Some(key) = manifest.key(id.kind, id.index) else { continue };
+            let bytes = task.bytes();
+            used += bytes;
+            let limit = property::RESUME_SIZE;
+            ensure!(used <= *max_bytes, "they would pass the {} of {limit}", size(*max_bytes));
+            if bytes >= room {
+                room = shelf.make_room(bytes);
+            }
+            ensure!(
+                bytes <= room,
+                "the disk of {} is too full; {} can name another",
+                shelf.folder().display(),
+                property::RESUME_DIR
+            );
+            room -= bytes;
+            if id.kind == TaskKind::Map && !std::mem::replace(&mut has_new_maps, true) {
+                shelf.forget_reduces()?;
+            }
+            shelf.save(manifest, (id.kind, key), task, *sync, progress)?;
+        }
+        Ok(())
+    }
+}
