@@ -77,6 +77,7 @@ fn with_options(command: clap::Command, help: &str) -> clap::Command {
         })
     };
     command
+        .disable_help_flag(true)
         .args(help.lines().filter_map(option))
         .arg(Arg::new("help").long("help").action(ArgAction::SetTrue))
 }

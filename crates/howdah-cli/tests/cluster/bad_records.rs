@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use crate::project::{Project, run_checks};
 
-const JOB: &str = "streaming -input in -output out -mapper python3~map.py";
-const DOUBLE: &str = "import sys\nfor line in sys.stdin: print(int(line) * 2)\n";
+const JOB: &str = "streaming -input in -output out -mapper awk~-f~map.awk";
+const DOUBLE: &str = r#"/bad/ { print "no number" >"/dev/stderr"; exit 1 } { print $1 * 2 }"#;
 
 /// The numbers from 1 to `count`, but for some lines that are not numbers.
 fn numbers(count: u32, bad: &[u32]) -> String {
@@ -28,17 +28,17 @@ fn parts(project: &Project<'_>) -> String {
 fn replay_leads_to_the_line(project: &Project<'_>) {
     let input = numbers(100_000, &[77_777, 90_000]);
     project.write("in/data", &input);
-    project.write("map.py", format!("import os; os.environ['GIVEN']\n{DOUBLE}"));
+    project.write("map.awk", format!("!ENVIRON[\"GIVEN\"] {{ exit 2 }}\n{DOUBLE}"));
     let failed = project
         .run(&format!("{JOB} -cmdenv GIVEN=1 -cmdenv API_TOKEN=hush"))
-        .expect(1, &["ValueError"]);
+        .expect(1, &["no number"]);
     let replay = failed.replay();
-    project.write("map.py", "import sys; sys.stdin.read()");
-    project.run(replay).expect(1, &["Traceback", "API_TOKEN", "in/data, line 77777:\nbad 77777\n"]);
+    project.write("map.awk", "{ print }");
+    project.run(replay).expect(1, &["no number", "API_TOKEN", "in/data, line 77777:\nbad 77777\n"]);
     assert!(
         !project
             .run(&format!("{replay} --once"))
-            .expect(1, &["ValueError"])
+            .expect(1, &["no number"])
             .log
             .contains("line 77777")
     );
@@ -86,7 +86,7 @@ fn a_rust_job_is_replayed_by_its_program(project: &Project<'_>) {
 fn exactly_the_bad_records_are_skipped(project: &Project<'_>) {
     let bad = [1, 2, 1500, 1501, 4000];
     project.write("in/data", numbers(4000, &bad));
-    project.write("map.py", DOUBLE);
+    project.write("map.awk", DOUBLE);
     project
         .run(&format!("{JOB} --skip-bad-records 4"))
         .expect(1, &["the 4 that --skip-bad-records allows"]);
@@ -181,7 +181,8 @@ fn no_good_record_is_blamed() {
     assert!(!project.run(job).expect(0, &["Map input records=50\n"]).log.contains("Map skipped"));
     // It also fails for want of a match, as on the first two records.
     fs::remove_dir_all(project.path("out")).unwrap();
-    project.write("map.sh", "awk '$1 == 40 { exit 1 } /3/ { found = 1 } END { exit !found }'");
+    project
+        .write("map.sh", "awk '$1 == 40 { bad = 1 } /3/ { found = 1 } END { exit bad || !found }'");
     project.run(job).expect(0, &[]);
     assert_eq!(project.read("out/_logs/skip/map-00000"), "40\n");
 }
@@ -195,7 +196,7 @@ fn a_mapper_that_needs_its_heading_keeps_it() {
         "import csv, sys\nfor row in csv.DictReader(sys.stdin): print(int(row['b']))",
     );
     project
-        .run(&format!("{JOB} --skip-bad-records 1 -D mapred.map.tasks=1"))
+        .run("streaming -input in -output out -mapper python3~map.py --skip-bad-records 1 -D mapred.map.tasks=1")
         .expect(0, &["data.csv, line 3"]);
     assert_eq!(parts(&project), "2\t\n6\t\n");
 }

@@ -111,8 +111,11 @@ impl Replay {
             return Ok(());
         };
         task.progress().check()?;
-        // The command's standard error has just been shown.
-        let cause = format!("{error:#}");
+        // The command's standard error has just been shown, and the exact line is to come.
+        let is_guess =
+            |cause: &String| self.narrows && cause.starts_with("in ") && cause.contains(", near ");
+        let causes = error.chain().map(ToString::to_string).skip_while(is_guess);
+        let cause = causes.collect::<Vec<_>>().join(": ");
         let brief = cause.split_once("; its standard error ends with:").map_or(&*cause, |it| it.0);
         let failed = format!("{attempt} has failed again: {brief}");
         if !self.narrows || attempt.task.kind == TaskKind::Reduce {
