@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "servers")
+pytest.register_assert_rewrite("harness", "manual", "servers")
 
 from harness import HOWDAH, Processes  # noqa: E402
 
@@ -16,11 +16,12 @@ pytest_plugins = ["servers"]
 
 @pytest.fixture(scope="session", autouse=True)
 def hadoop_home(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    """Puts the link `hadoop` and this Python on PATH, and hides the user's clusters and keys."""
+    """Puts `howdah`, `hadoop` and this Python on PATH, and hides the user's clusters and keys."""
     assert HOWDAH.exists(), "run `cargo build` first"
     home = tmp_path_factory.mktemp("hadoop")
     (home / "bin").mkdir()
-    (home / "bin/hadoop").symlink_to(HOWDAH)
+    for name in ("howdah", "hadoop"):
+        (home / "bin" / name).symlink_to(HOWDAH)
     foreign = ("AWS_", "HADOOP_", "HOWDAH_", "SLURM_", "YARN_")
     for name in [name for name in os.environ if name.startswith(foreign)]:
         del os.environ[name]

@@ -5,19 +5,25 @@ import shutil
 import subprocess
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
-HOWDAH = ROOT / "target/debug/howdah"
+# With FULL_SIZE=1 the tests of load and crashes take the sizes that the docs give.
+FULL_SIZE = bool(os.environ.get("FULL_SIZE"))
+HOWDAH = ROOT / "target" / ("release" if FULL_SIZE else "debug") / "howdah"
 # The names of the trackers, and of the DataNodes.
 HOSTS = ("ash", "birch", "cedar")
 ON_CLUSTER = ["--cluster", "state/cluster.json"]
 PATIENCE = 120
 
 Words = Sequence[str | Path]
+
+
+def size(quick: int, full: int) -> int:
+    return full if FULL_SIZE else quick
 
 
 def needs(*command: str) -> pytest.MarkDecorator:
@@ -59,14 +65,15 @@ class Processes(ExitStack):
         run(*inside, "ip", "link", "set", "lo", "up")
         return str(pid), inside
 
-    def job_tracker(self, *options: str, inside: Words = ()) -> None:
-        self.start(*inside, HOWDAH, "jobtracker", "--state", "state", *options)
+    def job_tracker(self, *options: str, inside: Words = ()) -> subprocess.Popen[bytes]:
+        process = self.start(*inside, HOWDAH, "jobtracker", "--state", "state", *options)
         wait_until("cluster.json", Path("state/cluster.json").exists)
+        return process
 
-    def tracker(self, host: str, *options: str, inside: Words = ()) -> None:
+    def tracker(self, host: str, *options: str, inside: Words = ()) -> subprocess.Popen[bytes]:
         sizes = ["--slots", "1", "--memory", "512M"]
         names = ["--host", host, "--work", host]
-        self.start(*inside, HOWDAH, "tasktracker", *ON_CLUSTER, *names, *sizes, *options)
+        return self.start(*inside, HOWDAH, "tasktracker", *ON_CLUSTER, *names, *sizes, *options)
 
     def cluster(self) -> None:
         """A JobTracker, and a tracker for each of `HOSTS`. Jobs reach it with `ON_CLUSTER`."""
@@ -94,3 +101,12 @@ def write_input(lines: int) -> None:
 
 def contents(folder: str) -> dict[str, bytes]:
     return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+def status_bytes(pid: int, field: str) -> int:
+    """A size from the kernel's account of a process; 0 once it has ended."""
+    with suppress(OSError):
+        for line in Path(f"/proc/{pid}/status").read_text().splitlines():
+            if line.startswith(f"{field}:"):
+                return int(line.split()[1]) << 10
+    return 0

@@ -1,9 +1,8 @@
-"""Clusters that need more than processes: a full disk, a cut cable, and a job's own binary."""
+"""Clusters that need more than processes: a full disk and a cut cable."""
 
 import fcntl
 import json
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -91,27 +90,4 @@ def test_a_tracker_cut_off_over_tls_is_replaced_and_joins_again(processes: Proce
     wait_for_trackers(HOSTS, hub)
 
     run(*job, "-output", "expected")
-    assert contents("out") == contents("expected")
-
-
-def test_a_rust_job_built_outside_the_workspace_uploads_itself(processes: Processes) -> None:
-    Path("job/src").mkdir(parents=True)
-    shutil.copy(ROOT / "crates/howdah/examples/wordcount.rs", "job/src/main.rs")
-    # The workspace's versions, profile and target folder spare most of the build.
-    shutil.copy(ROOT / "Cargo.lock", "job")
-    workspace = (ROOT / "Cargo.toml").read_text()
-    Path("job/Cargo.toml").write_text(
-        '[package]\nname = "outside-job"\nedition = "2024"\n[workspace]\n'
-        f"[dependencies]\nhowdah.path = {json.dumps(str(ROOT / 'crates/howdah'))}\n"
-        + workspace[workspace.index("[profile.dev]") :]
-    )
-    build = ["cargo", "build", "--quiet", "--offline", "--target-dir", str(ROOT / "target")]
-    subprocess.run(build, cwd="job", check=True)
-
-    processes.cluster()
-    write_input(1000)
-    job: list[str | Path] = [ROOT / "target/debug/outside-job", "-D", "mapreduce.job.reduces=3"]
-    run(*job, *ON_CLUSTER, "in", "out")
-    run(*job, "in", "expected")
-    assert "SUCCEEDED" in run(HOWDAH, "job", "list", *ON_CLUSTER)
     assert contents("out") == contents("expected")

@@ -250,6 +250,11 @@ impl LineBuffer {
         Ok(found)
     }
 
+    /// What has been read and not yet cut.
+    pub(crate) fn unread(&self) -> &[u8] {
+        &self.bytes[self.scan.line_start..self.filled]
+    }
+
     /// The lines that were cut last.
     pub(crate) fn batch(&self) -> Batch<'_> {
         Batch { keys: &self.bytes, values: &self.bytes, spans: &self.spans }

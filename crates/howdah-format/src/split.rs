@@ -83,7 +83,8 @@ impl Split {
     /// Where one of several files cannot be cut, the window has all of it.
     pub fn window(&self, offset: u64, len: u64) -> Option<Self> {
         let SplitSource::Files(ranges) = &self.source else { return None };
-        if self.file_range().is_some_and(|range| !range.has_windows()) {
+        if self.max_records.is_some() || self.file_range().is_some_and(|range| !range.has_windows())
+        {
             return None;
         }
         let (mut offset, mut len, mut parts) = (offset, len, Vec::new());

@@ -22,7 +22,7 @@ pub use memory::{
     MIN_MEMORY_BYTES, MemoryPlan, MemoryPool, RecordTooLarge, Reservation, TaskMemory,
 };
 pub use mistakes::nearest;
-pub use progress::{Notes, Phase, Progress};
+pub use progress::{Notes, Phase, Progress, Ticking};
 pub use properties::Properties;
 pub use secrets::{is_secret, refuse_login, shown_value};
 pub use settings::*;

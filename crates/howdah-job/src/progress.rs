@@ -1,5 +1,6 @@
 //! What a running attempt and whoever watches it tell each other.
 
+use std::io::{self, Read};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
@@ -128,5 +129,15 @@ impl Progress {
     pub fn notes(&self) -> MutexGuard<'_, Notes> {
         // Each field is valid by itself, so a panic elsewhere leaves nothing half done.
         self.0.notes.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A reader whose every read is a sign of life, and fails once the work is cancelled.
+pub struct Ticking<'a, R>(pub R, pub &'a Progress);
+
+impl<R: Read> Read for Ticking<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.1.tick().map_err(io::Error::other)?;
+        self.0.read(buffer)
     }
 }

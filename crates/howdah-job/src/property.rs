@@ -56,7 +56,6 @@ table! {
         "fs.s3a.block.size";
         "fs.s3a.multipart.size";
         "fs.s3a.buffer.dir";
-        "fs.s3a.attempts.maximum";
         "fs.s3a.retry.limit";
         "fs.s3a.retry.interval";
         "fs.s3a.encryption.algorithm";
@@ -289,3 +288,6 @@ table! {
         "mapreduce.output.basename", unless "part";
     }
 }
+
+/// The properties that hold Streaming's commands, in the order that a record meets them.
+pub const COMMANDS: [&str; 4] = [MAP_COMMAND, PARTITION_COMMAND, COMBINE_COMMAND, REDUCE_COMMAND];

@@ -49,9 +49,11 @@ fn read_if_there(path: &Path, includes: &mut usize) -> Result<Option<Properties>
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         opened => opened?.take(MAX_FILE_BYTES + 1),
     };
-    let mut text = String::new();
-    file.read_to_string(&mut text)?;
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes)?;
     ensure!(file.limit() > 0, "it is larger than {} MiB", MAX_FILE_BYTES >> 20);
+    let text =
+        String::from_utf8(bytes).context("save it as UTF-8; it is UTF-16 or another encoding")?;
     let mut include = |href: &str| {
         *includes += 1;
         ensure!(

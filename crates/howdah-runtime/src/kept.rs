@@ -5,7 +5,7 @@
 
 use std::fs::{self, DirBuilder};
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{self, Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -13,6 +13,7 @@ use anyhow::Result;
 use howdah_job::ResumeSettings;
 
 use crate::history::state_folder;
+use crate::log;
 use crate::scratch::remove_tree;
 
 const NAME: &str = "kept-v1";
@@ -37,8 +38,20 @@ impl Kept {
     /// The one that a job's settings name, if they do.
     pub fn named_by(settings: &ResumeSettings) -> Option<Self> {
         let folder = path::absolute(settings.dir.as_ref()?).ok()?;
-        // Others may use the same folder.
-        Some(Self::within(&folder.join(format!("howdah-{}", rustix::process::geteuid().as_raw()))))
+        let user = rustix::process::geteuid().as_raw();
+        let own = folder.join(format!("howdah-{user}"));
+        // Others may write to the same folder, and could plant tasks or a link under this name.
+        // One that cannot be made is reported when a task is to be saved.
+        let _ =
+            fs::create_dir_all(&folder).and_then(|()| DirBuilder::new().mode(0o700).create(&own));
+        if own.symlink_metadata().is_ok_and(|found| !found.is_dir() || found.uid() != user) {
+            log::warn(format_args!(
+                "{} is not used: it is not this user's own folder",
+                own.display()
+            ));
+            return None;
+        }
+        Some(Self::within(&own))
     }
 
     /// Where an entry is, or would be.

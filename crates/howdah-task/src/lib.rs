@@ -14,6 +14,7 @@ mod largest_group;
 mod localize;
 mod map;
 mod order;
+pub mod orphans;
 mod output;
 mod pace;
 mod partition;

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Result;
-use howdah_format::{SplitRule, input_format, sequence_file};
+use howdah_format::{Kinds, SplitRule, input_format, sequence_file};
 use howdah_job::InputFormatClass;
 use howdah_runtime::{JobRequest, run_job};
 
@@ -154,7 +154,8 @@ impl<M: Mapper> Job<M> {
         if is_local { run_job(request) } else { cluster::run(self, request) }.map(Report)
     }
 
-    /// Lets a cluster run the job, and `howdah job replay` rerun its attempts. Call it first thing in `main`, for each job of the program.
+    /// Lets a cluster run the job, and `howdah job replay` rerun its attempts. Call it first thing
+    /// in `main`, for each job of the program.
     ///
     /// Trackers start the program, without its arguments, to run tasks. In a process started for a
     /// job of this name, the call runs them and never returns. Anywhere else it returns at once.
@@ -197,6 +198,12 @@ impl<M: Mapper> Job<M> {
             }
             None => input_format(&config.settings, rule),
         }
+    }
+
+    /// The types of what the last step writes. A combiner writes what the mapper does.
+    pub(crate) fn output_kinds(&self, reducers: u32) -> Kinds {
+        let reducer = self.reducer.as_deref().filter(|_| reducers > 0);
+        reducer.map_or(kinds::<M::Key, M::Value>(), AnyReducer::output_kinds)
     }
 
     fn run_command_line(&self) -> Result<Report> {

@@ -14,6 +14,7 @@ mod combiner;
 mod config;
 mod context;
 mod handover;
+mod in_memory;
 mod input;
 mod job;
 mod mapper;
@@ -57,3 +58,7 @@ pub fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/library.md")]
 struct Manual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct Readme;

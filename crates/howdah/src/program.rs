@@ -9,7 +9,6 @@ use howdah_sort::{Fold, Partitioner};
 use howdah_task::{Grouping, PartNaming, Program, ReduceInput, SortKey, TaskContext};
 
 use crate::collector::Connect;
-use crate::combiner::AnyReducer;
 use crate::context::Outlet;
 use crate::writable::kinds;
 use crate::{Config, Context, Job, Mapper, Records, Task, usage_error};
@@ -35,7 +34,7 @@ impl<M: Mapper> TypedProgram<M> {
         job.reducer = job.reducer.or_else(|| job.combiner.clone());
         let may_fall_back = choose_collectors(&mut job, &mut settings);
         let output = match &job.output {
-            Some(format) => format.bind(&config, output_kinds(&job))?,
+            Some(format) => format.bind(&config, job.output_kinds(settings.reduces))?,
             None => howdah_format::output_format(&settings),
         };
         let input = job.engine_input(&config);
@@ -85,7 +84,7 @@ impl<M: Mapper> Program for TypedProgram<M> {
     }
 
     fn reduce_output_kinds(&self) -> Kinds {
-        output_kinds(&self.job)
+        self.job.output_kinds(self.config.reducers())
     }
 
     fn part_naming(&self) -> PartNaming {
@@ -158,10 +157,6 @@ impl<M: Mapper> Program for TypedProgram<M> {
     }
 }
 
-fn output_kinds<M: Mapper>(job: &Job<M>) -> Kinds {
-    job.reducer.as_deref().map_or(kinds::<M::Key, M::Value>(), AnyReducer::output_kinds)
-}
-
 fn hashes_keys(settings: &howdah_job::Settings) -> bool {
     settings.shuffle.partitioner == PartitionerClass::Hash && !settings.shuffle.total_order
 }
@@ -199,7 +194,11 @@ fn choose_collectors<M>(job: &mut Job<M>, settings: &mut howdah_job::Settings) -
         let own = match class {
             CollectorClass::Named(listed) => offered.iter().find(|(name, _)| name == listed),
             CollectorClass::Hash => {
-                engine_is_ahead |= job.fold.is_some() && job.order.is_none();
+                // Otherwise it may decline.
+                engine_is_ahead |= job.fold.is_some()
+                    && job.order.is_none()
+                    && job.partitioner.is_none()
+                    && settings.shuffle.comparator == ComparatorClass::Natural;
                 None
             }
             CollectorClass::MapOutputBuffer => {

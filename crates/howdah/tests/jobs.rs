@@ -369,3 +369,28 @@ fn a_collector_may_accept_or_decline() {
     let alone = folder.settings().set(COLLECTORS, "tally").set("tally.off", true);
     assert!(folder.failure(job.run(&alone)).contains("switched off"));
 }
+
+#[test]
+fn jobs_run_and_chain_in_memory() {
+    let words = Lines::<str, u64>(|line, out| line.split(' ').try_for_each(|it| out.write(it, &1)));
+    let count = Job::new("count", words).fold(|total, count| *total += count);
+    let lines = ["b a", "c a"].map(|line| ((), line));
+    let settings = Settings::new().memory(32 << 20).cluster("no-such-cluster.json");
+    let run = |settings: Settings| count.run_in_memory::<String, u64>(&settings, lines).unwrap();
+    let pairs = |pairs: &[(&str, u64)]| -> Vec<_> {
+        pairs.iter().map(|&(word, count)| (word.to_owned(), count)).collect()
+    };
+    // As in Hadoop, `a` and `c` hash to the first of two reducers.
+    let (counts, report) = run(settings.clone().reducers(2));
+    assert_eq!(counts, pairs(&[("a", 2), ("c", 1), ("b", 1)]));
+    assert_eq!(report.counter(ENGINE, "Map input records"), 2);
+    assert_eq!(
+        run(settings.clone().reducers(0)).0,
+        pairs(&[("b", 1), ("a", 1), ("c", 1), ("a", 1)])
+    );
+
+    let next = counts.into_iter().map(|(word, _)| ((), word));
+    assert_eq!(count.run_in_memory::<String, u64>(&settings, next).unwrap().0.len(), 3);
+    let mistyped = count.run_in_memory::<String, f32>(&settings, lines).unwrap_err();
+    assert!(mistyped.to_string().contains("not f32"), "{mistyped}");
+}

@@ -12,7 +12,7 @@ use anyhow::{Result, ensure};
 use howdah_cluster::client;
 use howdah_job::{InputFormatClass, Settings, UsageError, property};
 use howdah_runtime::{Code, GenericOptions, JobRequest, parse_settings, run_job};
-use howdah_task::{Program, StreamingProgram};
+use howdah_task::{Program, StreamingProgram, orphans};
 
 use self::options::Options;
 use crate::print;
@@ -109,7 +109,7 @@ pub fn run(args: &[String]) -> Result<ExitCode> {
     let (program, settings) = build(settings)?;
     let request = JobRequest { settings, program, side_files: Vec::new(), code: Code::Streaming };
     match request.settings.cluster {
-        None => run_job(request).map(drop),
+        None => orphans::end_after(|| run_job(request)).map(drop),
         Some(_) if in_background => client::submit_job(request).map(drop),
         Some(_) => client::run_job(request).map(drop),
     }?;

@@ -9,12 +9,7 @@ use howdah_job::{CacheEntry, CacheSettings, Properties, UsageError, property, wo
 /// that the commands name.
 pub fn ship_named_files(properties: &mut Properties) -> Result<(), UsageError> {
     let cache = CacheSettings::parse(properties)?;
-    for command in [
-        property::MAP_COMMAND,
-        property::PARTITION_COMMAND,
-        property::COMBINE_COMMAND,
-        property::REDUCE_COMMAND,
-    ] {
+    for command in property::COMMANDS {
         let mut words = properties.get_list(command);
         let Some((program, arguments)) = words.split_first() else { continue };
         let copy = cache

@@ -200,3 +200,32 @@ fn a_mapper_that_needs_its_heading_keeps_it() {
         .expect(0, &["data.csv, line 3"]);
     assert_eq!(parts(&project), "2\t\n6\t\n");
 }
+
+#[test]
+fn records_are_not_blamed_for_a_typo_an_outage_or_little_memory() {
+    let project = Project::new(None);
+    project.write("in/data", numbers(20, &[]));
+    let job = "streaming -input in -output out -mapper sh~map.sh --skip-bad-records 99 \
+               -D mapred.map.tasks=1 -D mapred.map.max.attempts=1 --memory 16M";
+    let runs = project.path("runs");
+    let runs = runs.display();
+    for (mapper, cause) in [
+        ("awk '{ exit 1 }'".to_owned(), "fails on all 20 records"),
+        (
+            format!("echo >>{runs}; n=$(wc -l <{runs}); cat; [ $n = 2 ] || [ $n = 3 ]"),
+            "nothing was skipped",
+        ),
+        ("grep -qx 7 && head -c 9M /dev/zero; true".to_owned(), "a record is longer than"),
+    ] {
+        project.write("map.sh", mapper);
+        project.run(job).expect(1, &[cause]);
+    }
+}
+
+#[test]
+fn a_secret_in_a_command_stays_out_of_the_report() {
+    let project = Project::new(None);
+    project.write("in", "a\n");
+    let ran = project.run("streaming -input in -output out -mapper false~--api_key=hush");
+    assert!(!ran.expect(1, &["`false <redacted>`"]).log.contains("hush"));
+}

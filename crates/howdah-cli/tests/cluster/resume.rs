@@ -271,3 +271,52 @@ fn code_outside_the_job_and_code_that_the_mapper_borrows_are_checked() {
     project.write("reduce.sh", "cat");
     run("-mapper sh~map.sh --resume", 0, &["every map runs again: the file reduce.sh has changed"]);
 }
+
+#[test]
+fn no_stale_map_hides_behind_the_reducer() {
+    let project = &Project::new(None);
+    let run = |options: &str, code, texts: &[&str]| {
+        project.run(&format!("streaming -input in -output out {options}")).expect(code, texts);
+    };
+    // Each map's sum fits, and the reducer's does not.
+    for file in ["in/a", "in/b"] {
+        project.write(file, format!("LongValueSum:a\t{}\nLongValueSum:a\t1\n", i64::MAX - 1));
+    }
+    run("-mapper cat -reducer aggregate", 1, &["with --resume"]);
+    run("-mapper cat -reducer false --resume", 1, &["the combiner has changed"]);
+
+    project.write("job.py", "import sys; sys.exit(len(sys.argv) - 1)");
+    project.write("lib/map.py", "import job");
+    for mapper in ["python3~-m~job", "python3~-m~lib.map"] {
+        let options = format!(
+            "-files job.py,lib -mapper {mapper} -reducer python3~job.py~fail -D mapred.reduce.max.attempts=1"
+        );
+        run(&options, 1, &["with --resume"]);
+        project.write("job.py", project.read("job.py") + "\n");
+        run(&format!("{options} --resume"), 1, &["every map runs again: the file job.py"]);
+    }
+}
+
+#[test]
+fn a_job_that_does_not_resume_retires_the_tasks_before_it() {
+    let project = &Project::new(None);
+    prepare(project);
+    let guard = r#"[ ! -e "$HERE/broken" ] || [ $mapreduce_task_partition = 0 ] || exit 1"#;
+    project.write("map.sh", format!("{guard}\n{MAPPER}"));
+    fail(project, "");
+    project.write("broken", "");
+    mapped(project, "--slots 1", 1, &[]);
+    fs::remove_file(project.path("broken")).unwrap();
+    mapped(project, "--resume", 0, &["1 of 4 maps"]);
+}
+
+#[test]
+fn a_planted_link_in_a_shared_folder_is_not_followed() {
+    let project = &Project::new(None);
+    prepare(project);
+    project.write("shared/target/file", "");
+    let planted = format!("shared/howdah-{}", rustix::process::geteuid().as_raw());
+    std::os::unix::fs::symlink("target", project.path(&planted)).unwrap();
+    mapped(project, "-D howdah.resume.dir=shared", 1, &["not this user's own folder"]);
+    assert_eq!(project.tree("shared/target").len(), 1);
+}

@@ -14,10 +14,11 @@ use anyhow::{Context, Result, bail};
 use howdah_format::Split;
 use howdah_job::{AttemptId, Cancelled, Notes, Progress};
 use howdah_runtime::{lock, report_exit};
+use howdah_task::orphans;
 use rustix::process::{Signal, set_parent_process_death_signal};
 
+use super::leave;
 use super::umbilical::{Briefing, CHILD_NAME, ToChild, Word, line};
-use super::{leave, orphans};
 use crate::shuffle::{MapFeed, MapSource};
 
 /// Half the time between a tracker's looks at an attempt, so that each look finds a fresh report.

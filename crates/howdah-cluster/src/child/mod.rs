@@ -5,7 +5,6 @@
 
 mod job;
 mod link;
-pub(crate) mod orphans;
 pub(crate) mod umbilical;
 
 use std::sync::Arc;
@@ -15,6 +14,7 @@ use anyhow::{Error, Result};
 use howdah_job::{Cancelled, Notes, Settings};
 use howdah_runtime::log::is_usage;
 use howdah_runtime::report_exit;
+use howdah_task::orphans;
 use howdah_task::{Program, SideFile, catch_panic};
 
 use self::job::Job;

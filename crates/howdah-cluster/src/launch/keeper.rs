@@ -10,12 +10,12 @@ use std::{env, thread};
 use anyhow::{Context, Result, bail, ensure};
 use howdah_job::UsageError;
 use howdah_runtime::{log, signals};
+use howdah_task::orphans;
 use rustix::process::{Pid, Signal, getppid, kill_process, set_parent_process_death_signal};
 
 use super::cluster::Cluster;
 use super::launcher::Commission;
 use super::{Manager, Options, Site, exit_code, folder};
-use crate::child::orphans;
 
 const TICK: Duration = Duration::from_millis(50);
 /// How long killed jobs and their command get to end by themselves. Slurm allows 30 s for all.

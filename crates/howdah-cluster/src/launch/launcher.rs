@@ -7,12 +7,12 @@ use std::process::{self, Command, ExitCode};
 
 use anyhow::{Context, Result, bail};
 use howdah_runtime::signals;
+use howdah_task::orphans;
 use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::consts::SIGCHLD;
 use signal_hook::iterator::Signals;
 
 use super::{exit_code, folder};
-use crate::child::orphans;
 
 /// A keeper's first argument is this, its launcher's id and its folder. Unlike a variable, that is
 /// not inherited by the user's command.

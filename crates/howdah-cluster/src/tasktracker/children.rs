@@ -6,10 +6,10 @@ use std::sync::Mutex;
 
 use howdah_job::TaskKind;
 use howdah_runtime::lock;
+use howdah_task::orphans;
 use rustix::process::Pid;
 
 use super::process::Process;
-use crate::child::orphans;
 
 /// What a child can be used for: the tasks of one kind, of the job in one folder.
 pub(super) type Purpose = (std::path::PathBuf, TaskKind);

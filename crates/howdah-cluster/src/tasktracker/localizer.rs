@@ -10,7 +10,7 @@ use std::thread;
 use anyhow::{Context, Result, anyhow};
 use blake3::{Hash, Hasher};
 use howdah_format::Split;
-use howdah_job::{JobId, Progress, Settings};
+use howdah_job::{JobId, Progress, Settings, Ticking};
 use howdah_runtime::replay::Recipe;
 use howdah_runtime::runner::{Localizer, Runner};
 use howdah_task::Localized;
@@ -142,15 +142,5 @@ fn patiently<T>(progress: &Progress, call: impl Fn() -> Result<T>) -> Result<T> 
             Err(error) if is_transient(&error) => thread::sleep(RETRY_INTERVAL),
             result => return result,
         }
-    }
-}
-
-/// Each read is a sign of life.
-struct Ticking<'a>(File, &'a Progress);
-
-impl Read for Ticking<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
-        self.1.tick().map_err(std::io::Error::other)?;
-        self.0.read(buffer)
     }
 }

@@ -13,7 +13,7 @@ use howdah_fs::Location;
 use howdah_job::{Progress, TaskMemory};
 use memchr::memmem::Finder;
 
-use super::reader::{BYTE_ORDER_MARK, Ends, Layout, LongLines, RangeReader};
+use super::reader::{BYTE_ORDER_MARK, Ends, Layout, LongLines, RangeReader, warn_of_wide_text};
 use crate::{Batch, FileRange, InputFile, ReadContext, Scalar, Span};
 
 const BATCH_RECORDS: usize = 1024;
@@ -114,6 +114,7 @@ impl DelimitedReader {
         while self.filled < BYTE_ORDER_MARK.len() && !self.at_end {
             self.read_more()?;
         }
+        warn_of_wide_text(&self.bytes[..self.filled], &self.file, &self.progress);
         if self.bytes[..self.filled].starts_with(BYTE_ORDER_MARK) {
             self.start = BYTE_ORDER_MARK.len();
         }

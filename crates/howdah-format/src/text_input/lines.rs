@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use howdah_fs::Location;
 use howdah_job::Progress;
 
-use super::reader::{BYTE_ORDER_MARK, Ends, LongLines, RangeReader};
+use super::reader::{BYTE_ORDER_MARK, Ends, LongLines, RangeReader, warn_of_wide_text};
 use crate::{Batch, FileRange, InputFile, KeyCut, LineBuffer, ReadContext, Scalar};
 
 pub(super) struct LineReader {
@@ -39,6 +39,9 @@ impl LineReader {
         let mut mark_bytes = 0;
         if range.start == 0 && lines.skip_prefix(BYTE_ORDER_MARK, &mut input)? {
             mark_bytes = BYTE_ORDER_MARK.len() as u64;
+        }
+        if range.start == 0 {
+            warn_of_wide_text(lines.unread(), &range.file, context.progress);
         }
         if range.start > 0 && ends == Ends::Anywhere {
             lines.skip_line();

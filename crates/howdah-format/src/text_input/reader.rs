@@ -199,6 +199,24 @@ impl RangeReader for Unopened {
     }
 }
 
+/// Warns if a file that starts with `head` is UTF-16, whose lines this would garble.
+pub(super) fn warn_of_wide_text(head: &[u8], file: &Location, progress: &Progress) {
+    let is_wide = match head {
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => true,
+        // With no mark, Latin text has a zero in every other byte.
+        [a, 0, b, 0, c, 0, ..] | [0, a, 0, b, 0, c, ..] => {
+            [a, b, c].iter().all(|it| it.is_ascii_graphic() || it.is_ascii_whitespace())
+        }
+        _ => false,
+    };
+    if is_wide {
+        progress.notes().warnings.push(format!(
+            "{file} looks like UTF-16, but is read as bytes, so its lines will be garbled; \
+             convert it with `iconv -f UTF-16 -t UTF-8`"
+        ));
+    }
+}
+
 /// The limit on the size of a line, and the report of the lines that it drops.
 pub(super) struct LongLines {
     /// A line of this many bytes or more, its end included, is dropped.

@@ -8,6 +8,7 @@ use hdfs_native::WriteOptions;
 use howdah_job::{Properties, UsageError, parse_size, property};
 use reqwest::Url;
 
+const AUTHENTICATION: &str = "hadoop.security.authentication";
 const RPC_PORT: u16 = 8020;
 const HTTP_PORT: u16 = 9870;
 const HTTPS_PORT: u16 = 9871;
@@ -59,10 +60,10 @@ impl Config {
         let (size, count) = ("give a multiple of 512, such as 128M", "give a number from 1 to 512");
         let millis = |text: &str| text.parse().ok().map(Duration::from_millis);
         let patience = parse(properties, "ipc.client.rpc-timeout.ms", millis, "give a number")?;
-        let authentication = text(properties, "hadoop.security.authentication");
+        let authentication = text(properties, AUTHENTICATION);
         Ok(Self {
             name_nodes: name_nodes(origin, properties)?,
-            is_secured: authentication.is_some_and(|method| method != "simple"),
+            is_secured: authentication.is_some_and(|method| !method.eq_ignore_ascii_case("simple")),
             user: text(properties, property::STORAGE_USER)
                 .context("this user has no name to give to HDFS; set HADOOP_USER_NAME")?,
             patience: patience.filter(|limit| !limit.is_zero()).unwrap_or(PATIENCE),
@@ -117,6 +118,10 @@ fn client_settings(properties: &Properties, retries: usize) -> HashMap<String, S
         .iter()
         .filter(|(name, _)| name.starts_with("dfs.") || name.starts_with("hadoop.security."));
     settings.extend(given.map(|(name, value)| (name.to_owned(), value.trim().to_owned())));
+    // The library would read from an observer without syncing, and miss what other tasks wrote.
+    settings.retain(|name, _| !name.starts_with("dfs.client.failover.proxy.provider"));
+    // Hadoop ignores its case, and the library does not.
+    settings.entry(AUTHENTICATION.into()).and_modify(|method| method.make_ascii_lowercase());
     settings
 }
 
@@ -209,6 +214,19 @@ mod tests {
             .map(|node| (&*node.client_settings["dfs.ha.namenodes.ns"], node.web.as_str()))
             .collect();
         assert_eq!(found, [("a,b", "https://one:9871/"), ("b,a", "https://two:3/")]);
+    }
+
+    #[test]
+    fn the_library_gets_no_observer_and_a_method_that_it_knows() {
+        let provider = "dfs.client.failover.proxy.provider.ns";
+        let site = [
+            &format!("{provider}=ObserverReadProxyProvider"),
+            "hadoop.security.authentication=SIMPLE",
+        ];
+        let config = read("hdfs://ns", &site).unwrap();
+        let given = &config.name_nodes[0].client_settings;
+        assert!(!config.is_secured && !given.contains_key(provider));
+        assert_eq!(given[AUTHENTICATION], "simple");
     }
 
     #[test]

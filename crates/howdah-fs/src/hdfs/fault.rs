@@ -20,6 +20,8 @@ pub(super) enum FaultKind {
     Transfer,
     /// The NameNode fell silent, and another has taken over.
     Superseded,
+    /// The NameNode has done nothing, and asks to be called again.
+    Busy,
     Other,
 }
 
@@ -67,13 +69,15 @@ impl From<HdfsError> for Fault {
 }
 
 fn from_server(class: &str, text: &str) -> Fault {
-    use FaultKind::{Absent, Other};
+    use FaultKind::{Absent, Busy, Other, Transfer};
     match class.rsplit(['.', '$']).next().unwrap_or(class) {
         "FileNotFoundException" => Fault::new(Absent, text),
         "ParentNotDirectoryException" => Fault::new(Absent, text),
         "AccessControlException" if text.contains("(is not a directory)") => {
             Fault::new(Absent, text)
         }
+        "RetriableException" => Fault::new(Busy, format!("the NameNode is busy: {text}")),
+        "NotReplicatedYetException" => Fault::new(Transfer, text),
         "StandbyException" => Fault::new(Other, "no NameNode is active"),
         "UnresolvedPathException" => Fault::new(Other, "Howdah does not follow links in HDFS"),
         _ if text.is_empty() => Fault::new(Other, format!("the NameNode reports {class}")),
@@ -98,6 +102,16 @@ impl std::error::Error for Fault {}
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn what_hadoops_client_repeats_is_repeated() {
+        let kind = |class: &str| Fault::from(HdfsError::RPCError(class.into(), String::new())).kind;
+        assert_eq!(kind("org.apache.hadoop.ipc.RetriableException"), FaultKind::Busy);
+        assert_eq!(
+            kind("org.apache.hadoop.hdfs.server.namenode.NotReplicatedYetException"),
+            FaultKind::Transfer
+        );
+    }
 
     #[test]
     fn a_stack_trace_is_left_out() {

@@ -17,6 +17,7 @@ use crate::remote;
 
 /// How long a call may take while a NameNode still answers others.
 const CALL_LIMIT: Duration = Duration::from_secs(300);
+const BUSY_PAUSE: Duration = Duration::from_millis(500);
 /// Each NameNode is given this long before the next is tried as well.
 const HEAD_START: Duration = Duration::from_secs(1);
 /// For this long after the NameNodes were given up, calls fail at once. So the retries and the
@@ -83,22 +84,30 @@ impl Session {
         }
     }
 
-    /// Makes a call to the NameNode once.
+    /// Makes a call that the NameNode carries out at most once.
     pub fn call<T>(
         &self,
-        call: impl AsyncFnOnce(&Client) -> hdfs_native::Result<T>,
+        call: impl AsyncFn(&Client) -> hdfs_native::Result<T>,
     ) -> Result<T, Fault> {
         let index = match self.contact() {
             Contact::Through(index) => index,
             Contact::GivenUp(when, fault) if when.elapsed() < GIVEN_UP_FOR => return Err(fault),
             _ => self.block_on(self.make_contact(0))?,
         };
-        match self.wait(call(&self.clients[index])) {
-            Err(fault) if fault.kind == FaultKind::Transfer => {
-                self.set_contact(Contact::Unknown);
-                Err(self.unreachable(fault))
+        let start = Instant::now();
+        loop {
+            match self.wait(call(&self.clients[index])) {
+                Err(fault)
+                    if fault.kind == FaultKind::Busy && start.elapsed() < self.config.patience =>
+                {
+                    std::thread::sleep(BUSY_PAUSE);
+                }
+                Err(fault) if fault.kind == FaultKind::Transfer => {
+                    self.set_contact(Contact::Unknown);
+                    return Err(self.unreachable(fault));
+                }
+                answer => return answer,
             }
-            answer => answer,
         }
     }
 
@@ -141,12 +150,15 @@ impl Session {
                     sleep(HEAD_START * turn as u32).await;
                 }
                 let index = (first + turn) % count;
-                self.clients[index].get_file_info("/").await.map(|_| index)
+                match self.clients[index].get_file_info("/").await.map_err(Fault::from) {
+                    Err(fault) if fault.kind != FaultKind::Busy => Err(fault),
+                    _ => Ok(index),
+                }
             })
         });
         let found = match timeout(self.config.patience, select_ok(tries)).await {
             Ok(Ok((index, _))) => Ok(index),
-            Ok(Err(error)) => Err(self.unreachable(Fault::from(error))),
+            Ok(Err(fault)) => Err(self.unreachable(fault)),
             Err(_) => Err(self.unreachable(format!("no answer in {:?}", self.config.patience))),
         };
         self.set_contact(match &found {

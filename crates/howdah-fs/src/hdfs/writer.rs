@@ -192,7 +192,7 @@ impl Writer {
         }
         let options = self.session.config.new_file.clone();
         let options = WriteOptions { overwrite: true, replication: Some(self.copies), ..options };
-        Ok((self.session.call(async |client| client.create(&self.path, options).await)?, 0))
+        Ok((self.session.call(async |client| client.create(&self.path, &options).await)?, 0))
     }
 
     /// Opens the file at the end of what the DataNodes have, and tells where that is.

@@ -119,7 +119,7 @@ impl Config {
             part_bytes: part_bytes.unwrap_or(16 * MIB),
             spool_folder: folder.map_or_else(std::env::temp_dir, PathBuf::from),
             patience: lookup.time("connection.timeout")?.unwrap_or(Duration::from_secs(15)),
-            retries: count("retry.limit")?.max(count("attempts.maximum")?),
+            retries: count("retry.limit")?,
             first_pause: lookup.time("retry.interval")?.unwrap_or(Duration::from_millis(100)),
         })
     }
@@ -174,7 +174,9 @@ fn address(lookup: &Lookup<'_>) -> Result<(Url, String)> {
         url.set_host(Some(&format!("{}.{domain}", lookup.bucket)))?;
     }
     url.set_path(&path);
-    Ok((url, region.unwrap_or_else(|| named_region.unwrap_or("us-east-1").to_owned())))
+    // Such an endpoint takes no signature for another region, whatever AWS_REGION says.
+    let own_region = named_region.filter(|_| domain.starts_with("s3."));
+    Ok((url, own_region.or(region.as_deref()).or(named_region).unwrap_or("us-east-1").to_owned()))
 }
 
 fn object_headers(lookup: &Lookup<'_>) -> Result<HeaderMap> {
@@ -244,7 +246,7 @@ pub(super) mod tests {
             ("", "https://logs.s3.us-east-1.amazonaws.com/ us-east-1"),
             ("endpoint.region=eu-west-1", "https://logs.s3.eu-west-1.amazonaws.com/ eu-west-1"),
             (
-                "endpoint=s3.eu-north-1.amazonaws.com path.style.access=true",
+                "endpoint=s3.eu-north-1.amazonaws.com path.style.access=true endpoint.region=a",
                 "https://s3.eu-north-1.amazonaws.com/logs/ eu-north-1",
             ),
             ("endpoint=a:9 connection.ssl.enabled=false", "http://a:9/logs/ us-east-1"),

@@ -33,7 +33,9 @@ impl Refusal {
             "RequestTimeout",
             "SlowDown",
         ];
-        matches!(self.status.as_u16(), 408 | 429 | 500 | 502..=504) || CODES.contains(&&*self.code)
+        // A 200 is a copy or a completion that failed late, which S3 says to repeat.
+        matches!(self.status.as_u16(), 200 | 408 | 429 | 500 | 502..=504)
+            || CODES.contains(&&*self.code)
     }
 }
 
@@ -77,7 +79,11 @@ impl Retrier {
             }
             tries += 1;
             let waited = outage.max(first_failure.get_or_insert_with(Instant::now).elapsed());
-            if config.retries.map_or(waited >= RETRY_WINDOW, |retries| tries > retries) {
+            // As in Hadoop, `retry.limit` does not count the requests to slow down.
+            let is_throttled = has_status(&error, StatusCode::TOO_MANY_REQUESTS)
+                || error.downcast_ref().is_some_and(|it: &Refusal| it.code == "SlowDown");
+            let retries = config.retries.filter(|_| !is_throttled);
+            if retries.map_or(waited >= RETRY_WINDOW, |retries| tries > retries) {
                 return Err(error.context(format!("gave up after {} s", waited.as_secs())));
             }
             // Tasks that failed together should not come back together.

@@ -51,7 +51,7 @@ impl Identity {
             Self::Anonymous => None,
             Self::Keys(keys) => Some(Arc::new(StaticCredentialProvider::new(keys))),
             Self::Role => {
-                refuse_other_role()?;
+                refuse_other_role(|name| std::env::var(name).ok().filter(|it| !it.is_empty()))?;
                 let retry_timeout = Duration::from_secs(5);
                 let store = AmazonS3Builder::from_env()
                     .with_bucket_name(&config.bucket)
@@ -65,10 +65,19 @@ impl Identity {
 }
 
 /// The machine's role is not used where the environment asks for something else.
-fn refuse_other_role() -> Result<()> {
-    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+fn refuse_other_role(variable: impl Fn(&str) -> Option<String>) -> Result<()> {
     if variable("AWS_PROFILE").is_some() {
         bail!(UsageError(format!("{NO_KEYS} (AWS_PROFILE is set, but profiles are not read)")));
+    }
+    // Without the second of a pair, the library would take the machine's role instead.
+    let is_relative = variable("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI").is_some();
+    for (source, partner) in [
+        ("AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"),
+        ("AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"),
+    ] {
+        if variable(source).is_some() && variable(partner).is_none() && !is_relative {
+            bail!(UsageError(format!("{NO_KEYS} ({source} is used only with {partner})")));
+        }
     }
     let other_sources = [
         "AWS_WEB_IDENTITY_TOKEN_FILE",
@@ -113,6 +122,14 @@ mod tests {
             Ok(Identity::Role) => "role".into(),
             Err(error) => error.to_string(),
         }
+    }
+
+    #[test]
+    fn half_of_a_role_is_refused() {
+        let with = |set: &[&str]| refuse_other_role(|name| set.contains(&name).then(|| "x".into()));
+        assert!(with(&["AWS_CONTAINER_CREDENTIALS_FULL_URI"]).is_err());
+        assert!(with(&["AWS_WEB_IDENTITY_TOKEN_FILE"]).is_err());
+        assert!(with(&["AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"]).is_ok());
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, thread, vec};
 
 use anyhow::{Context, Result, ensure};
@@ -30,11 +30,16 @@ use crate::signals::{self, Listening};
 use crate::text::counted;
 use crate::{log, machine};
 
+const WATCH_INTERVAL: Duration = Duration::from_millis(200);
+const STOP_GRACE: Duration = Duration::from_secs(5);
+
 pub(super) struct Stage {
     pub program: Arc<dyn Program>,
     pub sort: SortResources,
     job: Arc<JobContext>,
     manifest: Manifest,
+    /// Whether the saved maps are what the job would give now.
+    is_unchanged: bool,
     splits: Vec<Split>,
     memory: TaskMemory,
     /// All attempts stop when this is cancelled.
@@ -53,13 +58,8 @@ impl Stage {
         let _ = folder.map(env::set_current_dir);
         replay.definitions.iter().try_for_each(|definition| properties.assign(definition))?;
         withheld.retain(|name| properties.get(name).is_none() && env::var_os(name).is_none());
-        let steps = [
-            property::MAP_COMMAND,
-            property::COMBINE_COMMAND,
-            property::REDUCE_COMMAND,
-            property::PARTITION_COMMAND,
-        ];
-        if let Some(name) = withheld.iter().find(|name| steps.contains(&name.as_str())) {
+        if let Some(name) = withheld.iter().find(|name| property::COMMANDS.contains(&name.as_str()))
+        {
             let advice = format!("give it again with -D {name}=WORD,WORD,...");
             return Err(
                 UsageError(format!("a command held a secret, and was not kept; {advice}")).into()
@@ -106,6 +106,7 @@ impl Stage {
             },
             job: Arc::new(JobContext { settings, file_systems, side_files, committer, localized }),
             manifest,
+            is_unchanged: !replay.current_files && replay.definitions.is_empty(),
             splits: read(&replay.folder, SPLITS)?,
             memory: plan.task,
             progress,
@@ -135,7 +136,10 @@ impl Stage {
     /// A reduce's input, from the maps that are saved here and from running the others.
     pub fn partition(&self, partition: u32) -> Result<impl ShuffleSource> {
         let kept = Kept::named_by(&self.job.settings.resume).map_or_else(Kept::of_user, Ok);
-        let shelf = kept.ok().map(|kept| Shelf::new(kept, self.manifest.output));
+        let shelf = kept
+            .ok()
+            .filter(|_| self.is_unchanged)
+            .map(|kept| Shelf::new(kept, self.manifest.output));
         let saved =
             |index| shelf.as_ref()?.find(TaskKind::Map, self.manifest.key(TaskKind::Map, index)?);
         let indexes = 0..self.maps() as u32;
@@ -183,18 +187,25 @@ fn make_scratch(settings: &mut Settings, id: JobId) -> Result<Scratch> {
     Scratch::create(local_dir, id, &output)
 }
 
-/// Enforces the job's timeout, until the sender is dropped.
+/// Enforces the job's timeout until the sender is dropped, and ends the process if a Rust job's
+/// code does not heed being stopped.
 fn watch(timeout: Option<Duration>, progress: Progress) -> Result<(Sender<()>, Arc<AtomicBool>)> {
     let ((watching, ended), has_timed_out) = (mpsc::channel(), Arc::new(AtomicBool::new(false)));
     let flag = has_timed_out.clone();
+    let goes_on = move |pause| ended.recv_timeout(pause) == Err(RecvTimeoutError::Timeout);
     thread::Builder::new().name("timeout".to_owned()).spawn(move || {
-        let mut ticks = progress.ticks();
-        while ended.recv_timeout(timeout.unwrap_or(Duration::MAX)) == Err(RecvTimeoutError::Timeout)
-        {
-            if std::mem::replace(&mut ticks, progress.ticks()) == progress.ticks() {
+        let (mut ticks, mut since) = (progress.ticks(), Instant::now());
+        while progress.check().is_ok() && goes_on(WATCH_INTERVAL) {
+            if std::mem::replace(&mut ticks, progress.ticks()) != progress.ticks() {
+                since = Instant::now();
+            } else if timeout.is_some_and(|timeout| since.elapsed() > timeout) {
                 flag.store(true, Relaxed);
                 progress.cancel();
             }
+        }
+        if goes_on(STOP_GRACE) {
+            log::error("the attempt hangs, and neither reads nor writes a record");
+            std::process::exit(1);
         }
     })?;
     Ok((watching, has_timed_out))

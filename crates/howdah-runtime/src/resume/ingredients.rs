@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Key;
 use crate::Code;
+use crate::log;
 
 /// Properties that cannot change a task's result, or whose effect is seen in its split or files.
 const NEUTRAL: &[&str] = &[
@@ -123,6 +124,8 @@ impl Ingredients {
                 all.side(is_late).insert(format!("the setting {name}"), Key::of(&value));
             }
         }
+        // `aggregate` is named as the reducer, and is the combiner too.
+        all.map.insert("the combiner".into(), Key::of(&settings.streaming.combiner.is_some()));
         for file in &job.side_files {
             all.map.insert(format!("the side file {}", file.name), Key(blake3::hash(&file.bytes)));
         }
@@ -134,15 +137,17 @@ impl Ingredients {
             let label = format!("the file {}", name.display());
             all.side(late.contains(&name)).insert(label, Key(hasher.finalize()));
         }
-        // A file that a command names, and that was not there before, is one that it has written.
-        if let Some(earlier) = earlier {
-            for (now, before) in [(&mut all.map, &earlier.map), (&mut all.reduce, &earlier.reduce)]
-            {
-                if settings_of(now).eq(settings_of(before)) {
-                    now.retain(|name, _| {
-                        !name.starts_with(OUTSIDE) || before.contains_key(name) || is_program(name)
-                    });
-                }
+        if let Some(earlier) = earlier
+            && settings_of(&all.map).eq(settings_of(&earlier.map))
+        {
+            let is_written = |name: &String, _: &mut Key| {
+                name.starts_with(OUTSIDE) && !earlier.map.contains_key(name) && !is_program(name)
+            };
+            for (name, _) in all.map.extract_if(.., is_written) {
+                log::warn(format_args!(
+                    "{name} was not there when the job first ran, so it is taken for one that the \
+                     maps write; if they read it and it has changed, leave out --resume"
+                ));
             }
         }
         Ok(all)
@@ -181,19 +186,38 @@ fn only_for_reducer(job: &JobContext) -> Vec<&Path> {
         names.any(|word| Path::new(word.trim_start_matches("./")).starts_with(name))
     };
     let mut late: Vec<_> = job.localized.copies().map(|(name, _)| name).collect();
+    // A module is named without its extension, as in `python3 -m job.map`.
+    let for_maps = MAP_COMMANDS.into_iter().chain([p::COMMAND_ENV]);
+    let for_maps: Vec<_> = for_maps.flat_map(|it| job.settings.properties.get_list(it)).collect();
+    let is_module = |name: &Path| {
+        let stem = name.file_stem().unwrap_or_default().to_string_lossy();
+        let mut words = for_maps.iter().flat_map(|word| word.split([' ', '=', ':']));
+        // `job.sh` beside `job.py` is another file, and no module.
+        words.any(|word| {
+            word.split('.').next() == Some(&stem)
+                && !job.localized.copies().any(|(other, _)| other != name && other == word)
+        })
+    };
     late.retain(|name| {
-        is_named(name, p::REDUCE_COMMAND) && !MAP_COMMANDS.iter().any(|it| is_named(name, it))
+        is_named(name, p::REDUCE_COMMAND)
+            && !MAP_COMMANDS.iter().any(|it| is_named(name, it))
+            && !is_module(name)
     });
-    let mut early: Vec<_> =
-        job.localized.copies().filter(|(name, _)| !late.contains(name)).collect();
-    while let Some((_, copy)) = early.pop().filter(|_| !late.is_empty()) {
+    let copies_of = |is_wanted: &dyn Fn(&Path) -> bool| -> Vec<PathBuf> {
+        job.localized.copies().filter(|(name, _)| is_wanted(name)).map(|(_, it)| it).collect()
+    };
+    let mut early = copies_of(&|name| !late.contains(&name));
+    while let Some(copy) = early.pop().filter(|_| !late.is_empty()) {
+        if !copy.is_symlink() {
+            early.extend(fs::read_dir(&copy).into_iter().flatten().flatten().map(|it| it.path()));
+        }
         let mut script = Vec::new();
         // What cannot be read names nothing.
         let _ =
             File::open(copy).and_then(|file| file.take(MAX_SCRIPT_BYTES).read_to_end(&mut script));
         let script = String::from_utf8_lossy(&script);
         let used: Vec<_> = late.extract_if(.., |name| uses(&script, name)).collect();
-        early.extend(job.localized.copies().filter(|(name, _)| used.contains(name)));
+        early.extend(copies_of(&|name| used.contains(&name)));
     }
     late
 }

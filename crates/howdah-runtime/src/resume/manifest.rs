@@ -117,6 +117,8 @@ pub struct Manifest {
     pub output: Key,
     /// Its input.
     pub inputs: Inputs,
+    /// The job that began the work. One that does not resume shares no task with any before it.
+    first_job: JobId,
     ingredients: Ingredients,
     for_maps: Key,
     /// Of all that went into the maps too.
@@ -131,11 +133,14 @@ impl Manifest {
         (programs, inputs): (Programs, Inputs),
         earlier: Option<&Self>,
     ) -> Result<Self> {
+        let earlier = earlier.filter(|_| job.settings.resume.is_wanted);
+        let first_job = earlier.map_or(id, |it| it.first_job);
         let ingredients = Ingredients::gather(programs, job, earlier.map(|it| &it.ingredients))?;
-        let for_maps = Key::of(&(&ingredients.map, job.settings.reduces));
+        let for_maps = Key::of(&(first_job, &ingredients.map, job.settings.reduces));
         let all = (for_maps, &ingredients.reduce, &inputs.splits, &inputs.map_splits);
         Ok(Self {
             job: id,
+            first_job,
             output: Key::of(job.committer.output()),
             for_reduces: inputs.splits.iter().all(Option::is_some).then(|| Key::of(&all)),
             for_maps,

@@ -197,15 +197,22 @@ impl Job {
     fn enforce_skip_limit(&mut self, attempt: AttemptId, cx: &mut Context) {
         let (skipped, limit) =
             (self.counters.get(Counter::MapSkippedRecords), self.max_skipped_records);
-        if skipped > limit {
-            let cause = format!(
+        let has_skipped_all = skipped > 1
+            && self.maps.is_complete()
+            && self.counters.get(Counter::MapInputRecords) == 0;
+        let cause = if skipped > limit {
+            format!(
                 "with it the maps have met {skipped} records that fail the mapper, more than the \
                  {limit} that --skip-bad-records allows"
-            );
-            let work = self.tasks_mut(attempt.task.kind).task(attempt.task).work;
-            let failure = Failure { kind: FailureKind::Error, cause };
-            self.stop(JobFailure::Task(FailedAttempt { attempt, work, failure, failures: 1 }), cx);
-        }
+            )
+        } else if has_skipped_all {
+            format!("the mapper fails on all {skipped} records, so the fault is not theirs")
+        } else {
+            return;
+        };
+        let work = self.tasks_mut(attempt.task.kind).task(attempt.task).work;
+        let failure = Failure { kind: FailureKind::Error, cause };
+        self.stop(JobFailure::Task(FailedAttempt { attempt, work, failure, failures: 1 }), cx);
     }
 
     fn fail(&mut self, attempt: AttemptId, tracker: TrackerId, failure: Failure, cx: &mut Context) {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use howdah_job::Progress;
+use howdah_job::{Progress, Ticking};
 use serde::{Deserialize, Serialize};
 
 use super::packed::{codec_number, numbered_codec};
@@ -97,14 +97,4 @@ fn write_with_checksums(mut blocks: &[u8], path: &Path, progress: &Progress) -> 
         Ok(out.flush()?)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
-}
-
-/// Each read is a sign of life.
-struct Ticking<'a>(File, &'a Progress);
-
-impl Read for Ticking<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.1.tick().map_err(io::Error::other)?;
-        self.0.read(buffer)
-    }
 }

@@ -54,6 +54,9 @@ pub(super) fn search(
             } else if end - start > 1 {
                 let middle = start.midpoint(end);
                 stretches.extend([middle..end, start..middle]);
+            } else if heading.is_some() && trials.fails_on(kinds, &records[..1])? {
+                // Something that the mapper needs has gone, since it passed this before.
+                return Ok(Verdict::AlwaysFails);
             } else if trials.fails_on(kinds, &records)? {
                 suspects.push(chunk.record(start));
             }

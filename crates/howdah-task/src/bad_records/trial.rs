@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use howdah_format::{Batch, Kinds, RecordReader, RecordSink};
+use howdah_job::RecordTooLarge;
 
 use crate::input::{self, CheckedReader};
 use crate::output::{CheckedSink, Tally};
@@ -51,7 +52,11 @@ impl<'a> Trials<'a> {
         let outcome = output.finish(returned);
         trial.job().committer.abort_task(trial.attempt())?;
         trial.progress().tick()?;
-        Ok(outcome.is_err())
+        match outcome {
+            // Or --memory would decide which records are skipped.
+            Err(error) if error.chain().any(|cause| cause.is::<RecordTooLarge>()) => Err(error),
+            outcome => Ok(outcome.is_err()),
+        }
     }
 }
 

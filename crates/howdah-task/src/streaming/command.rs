@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail};
 use howdah_format::{Batch, Kinds, RecordReader, RecordSink};
 use howdah_job::CommandOutput;
+use howdah_job::shown_value;
 
 use super::environment::Environment;
 use super::process::{Process, find_program};
@@ -139,12 +140,13 @@ impl Command {
 
 impl fmt::Display for Command {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let quoted = |word: &String| match (word.contains(' '), word.contains('\'')) {
+        let quoted = |word: &str| match (word.contains(' '), word.contains('\'')) {
             (_, true) => format!("\"{word}\""),
             (true, false) => format!("'{word}'"),
-            (false, false) => word.clone(),
+            (false, false) => word.to_owned(),
         };
-        let words: Vec<String> = self.words.iter().map(quoted).collect();
+        let words: Vec<String> =
+            self.words.iter().map(|word| quoted(shown_value("", word))).collect();
         write!(f, "the {} `{}`", self.role, words.join(" "))
     }
 }

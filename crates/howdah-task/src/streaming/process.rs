@@ -6,7 +6,8 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
-use std::sync::{PoisonError, RwLock};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
 
 use rustix::fs::{Access, access};
 use rustix::io::{Errno, ioctl_fionbio};
@@ -14,9 +15,14 @@ use rustix::pipe::fcntl_setpipe_size;
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open};
 
 use super::environment::Variable;
+use crate::orphans;
 
 /// Whether commands may be started. It is held while one is.
 static MAY_START: RwLock<bool> = RwLock::new(true);
+/// The commands that have not been reaped.
+static LEADERS: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
+/// Looking for dead orphans reads `/proc`, so it is done once for this many commands.
+const COMMANDS_PER_SWEEP: u64 = 256;
 
 /// For a process that is about to end all beneath it: when this returns, no command can be added.
 pub fn start_no_more_commands() {
@@ -91,6 +97,8 @@ impl Process {
             }
             other => other,
         }?;
+        leaders().push(Pid::from_child(&leader));
+        drop(may_start);
         let group = Group { leader, reaped: false };
         let pidfd = pidfd_open(Pid::from_child(&group.leader), PidfdFlags::empty())?;
         let pipes = Pipes { stdin: Some(stdin), stdout: Some(stdout), stderr: Some(stderr) };
@@ -108,6 +116,25 @@ impl Process {
     }
 }
 
+fn leaders() -> MutexGuard<'static, Vec<Pid>> {
+    LEADERS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Notes that a command has been reaped. Now and then the dead orphans are too, or a long job would
+/// run out of process ids.
+fn forget(leader: Pid) {
+    static ENDED: AtomicU64 = AtomicU64::new(1);
+    if orphans::pile_up() && ENDED.fetch_add(1, Relaxed).is_multiple_of(COMMANDS_PER_SWEEP) {
+        let _none_starts = MAY_START.write();
+        orphans::reap_dead(&leaders());
+    }
+    // Its id may have passed to a new command, which is then listed as well.
+    let mut leaders = leaders();
+    if let Some(place) = leaders.iter().position(|&it| it == leader) {
+        leaders.swap_remove(place);
+    }
+}
+
 struct Group {
     leader: Child,
     reaped: bool,
@@ -120,7 +147,9 @@ impl Group {
         let _ = kill_process_group(Pid::from_child(&self.leader), Signal::KILL);
         let _ = self.leader.kill();
         self.reaped = true;
-        self.leader.wait()
+        let status = self.leader.wait();
+        forget(Pid::from_child(&self.leader));
+        status
     }
 }
 

@@ -126,6 +126,8 @@ impl Slurm {
             }
         }
         srun.env_remove("HOWDAH_CLUSTER").env(FOLDER_VARIABLE, &site.folder);
+        // Some sites end a step on every node when one process in it runs out of memory.
+        srun.env("SLURM_OOM_KILL_STEP", "0");
         // In a group of its own, Ctrl-C does not reach it.
         srun.stdout(Stdio::null()).process_group(0);
         srun

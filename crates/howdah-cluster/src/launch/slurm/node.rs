@@ -48,9 +48,12 @@ pub fn clear_if_epilog() -> bool {
     let is_epilog = env::args_os().len() == 1
         && env::var_os("SLURM_SCRIPT_CONTEXT").is_some_and(|context| context == "epilog_task");
     let Some((launch, work)) = folders().filter(|_| is_epilog) else { return false };
-    // This fails while the JobTracker runs, and then the launcher is there to clear up.
-    let _ = folder::try_clear(&launch);
-    folder::remove(&work);
+    // Slurm gives an epilog 5 s, so neither may wait for the other.
+    std::thread::scope(|scope| {
+        scope.spawn(|| folder::remove(&work));
+        // This fails while the JobTracker runs, and then the launcher is there to clear up.
+        let _ = folder::try_clear(&launch);
+    });
     true
 }
 

@@ -4,6 +4,7 @@
 //! outlives the other becomes the parent of every stray, whatever group or session that has moved
 //! to. And as only a parent can reap, no id used here can have passed to a stranger.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{fs, io};
 
 use rustix::io::retry_on_intr;
@@ -12,18 +13,44 @@ use rustix::process::{
     waitid, waitpid,
 };
 
+static IS_SOLE_KEEPER: AtomicBool = AtomicBool::new(false);
+
+/// Runs `job` in a process that starts nothing but the job's commands, and ends all that they leave.
+pub fn end_after<T>(job: impl FnOnce() -> T) -> T {
+    // The orphans of a child from before `exec` could not be told from the job's.
+    if exist() || adopt().is_err() {
+        return job();
+    }
+    IS_SOLE_KEEPER.store(true, Relaxed);
+    let outcome = job();
+    end_all(&[]);
+    outcome
+}
+
+/// Whether orphans pile up in this process until [`end_after`] returns.
+pub(crate) fn pile_up() -> bool {
+    IS_SOLE_KEEPER.load(Relaxed)
+}
+
+/// Reaps the children that have died, but for the `spared`, whose owners wait for them.
+pub(crate) fn reap_dead(spared: &[Pid]) {
+    for child in children().into_iter().filter(|child| !spared.contains(child)) {
+        let _ = waitpid(Some(child), WaitOptions::NOHANG);
+    }
+}
+
 /// Makes this process the parent of the orphans beneath it.
-pub(crate) fn adopt() -> io::Result<()> {
+pub fn adopt() -> io::Result<()> {
     Ok(set_child_subreaper(Some(getpid()))?)
 }
 
 /// Whether this process has any child, living or not.
-pub(crate) fn exist() -> bool {
+pub fn exist() -> bool {
     is_child(WaitId::All)
 }
 
 /// Kills and reaps this process's children but the `spared`, then theirs, until none is left.
-pub(crate) fn end_all(spared: &[Pid]) {
+pub fn end_all(spared: &[Pid]) {
     loop {
         let mut strays = children();
         // One that has become another user's cannot be killed, and must not be waited for.
@@ -38,7 +65,7 @@ pub(crate) fn end_all(spared: &[Pid]) {
 }
 
 /// This process's children.
-pub(crate) fn children() -> Vec<Pid> {
+pub fn children() -> Vec<Pid> {
     if !exist() {
         return Vec::new();
     }

@@ -1,0 +1,122 @@
+"""The commands in the docs, run as they are written but for their paths and addresses."""
+
+import gzip
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from harness import HOWDAH, ROOT, Processes, run, wait_until
+from manual import PAGES, bash, block, blocks
+from servers import S3, Hdfs, Server
+
+SALES = "tea\t2\njam\tN/A\ntea\t3\n"
+MAPPER = """import sys
+for line in sys.stdin:
+    item, count = line.split()
+    print(item, int(count), sep="\\t")
+"""
+REDUCER = """import sys
+print("total", sum(int(line.split()[1]) for line in sys.stdin))
+"""
+# Words of the commands that build or test the project. test_install.py has those for users.
+FOR_CARGO = ("cargo ", "tools/release")
+
+
+@pytest.fixture(autouse=True)
+def project() -> None:
+    shutil.copy(ROOT / "LICENSE", ".")
+    Path("map.py").write_text(MAPPER)
+    Path("sum.py").write_text(REDUCER)
+    Path("sales.tsv").write_text("tea\t2\n" * 1000 + SALES)
+    Path("logs").mkdir()
+    Path("logs/day.gz").write_bytes(gzip.compress(b"tea\t2\ntea\t3\n"))
+
+
+def commands(page: str) -> str:
+    """All of a page's commands, in order."""
+    return "".join(it for it in blocks(page, "sh") if not any(w in it for w in FOR_CARGO))
+
+
+def words(folder: str) -> list[str]:
+    return run("howdah", "fs", "-text", f"{folder}/part-*").split()
+
+
+def test_every_page_with_commands_is_tested() -> None:
+    source = Path(__file__).read_text()
+    assert [page for page in PAGES if commands(page) and f'"{page}"' not in source] == []
+
+
+def test_readme() -> None:
+    bash(commands("README.md"))
+    assert "Apache" in words("words")
+
+
+def test_streaming_and_files() -> None:
+    bash(commands("docs/streaming.md"))
+    assert words("hits") == ["total", "5"] and Path("packed/part-00000.gz").exists()
+    assert "total 5" in bash(commands("docs/fs.md"), {" out": " hits", "'out": "'hits"})
+    assert Path("counts.tsv").read_text() == "total 5\t\n"
+
+
+def test_debugging() -> None:
+    assert bash(commands("docs/debugging.md")) == "total 2000\t\njam\tN/A\n"
+
+
+def test_migrating() -> None:
+    bash(commands("docs/migrating.md"))
+    assert words("hits") == ["2", "tea"]
+
+
+def test_clients() -> None:
+    Path("count.py").write_text(block("docs/clients.md", "python", "luigi"))
+    script = commands("docs/clients.md")
+    pinned = (ROOT / "interop/requirements.txt").read_text().split()
+    assert all(package in pinned for package in re.findall("pip install (.*)", script))
+    printed = bash(script, {"pip install": "true"})
+    assert '"be"\t2' in printed and "\nbe\t2" in f"\n{printed}"
+
+
+def test_storage(hdfs: Hdfs, hdfs_folder: str, s3: S3, s3_folder: str) -> None:
+    page = "docs/storage.md"
+    on_hdfs, on_s3 = blocks(page, "sh")
+    places = {"/etc/hadoop/conf": hdfs.env["HADOOP_CONF_DIR"], "hdfs:///tmp": hdfs_folder}
+    assert len(bash(on_hdfs, places).splitlines()) == 10
+    # The keys and the endpoint are the test server's.
+    bash(on_s3, {"export": "true", "s3://books": s3_folder})
+    assert words(f"{s3_folder}/counts") == words(f"{hdfs_folder}/counts")
+
+
+def test_a_cluster_of_your_own(processes: Processes) -> None:
+    starting = block("docs/cluster.md", "sh", "howdah jobtracker")
+    for old, new in {
+        "0.0.0.0:8021": "127.0.0.1:0",
+        "/srv/howdah": "state",
+        "/scratch": ".",
+    }.items():
+        starting = starting.replace(old, new)
+    job_tracker, tracker = [line for line in starting.splitlines() if line.startswith("howdah")]
+    processes.start(*job_tracker.split())
+    wait_until("cluster.json", Path("state/cluster.json").exists)
+    shutil.copy("state/cluster.json", ".")
+    processes.start(*tracker.split())
+    bash(block("docs/cluster.md", "sh", "HOWDAH_CLUSTER"), {"/data/": ""})
+    assert words("hits") == ["2", "tea"]
+
+
+def test_slurm(slurm: Server) -> None:
+    shutil.copytree(ROOT / "examples", "examples")
+    Path("howdah").symlink_to(HOWDAH)
+    script = block("docs/cluster.md", "sh", "sbatch")
+    waits = {"sbatch examples": "sbatch --wait examples", "salloc": "mv counts batch; salloc"}
+    bash(f"export PATH=$PWD:$PATH\n{script}", waits, *slurm.inside)
+    assert "Apache" in words("batch") and "Apache" in words("counts")
+
+
+def test_yarn(yarn: Server) -> None:
+    Path("howdah").symlink_to(HOWDAH)
+    script = f"""export PATH=$PWD:$PATH
+        howdah fs -rm -f -r /tmp/licence /tmp/counts; howdah fs -put LICENSE /tmp/licence
+        {block("docs/cluster.md", "sh", "launch yarn")}
+        howdah fs -cat '/tmp/counts/part-*'"""
+    assert "Apache" in bash(script, {"/etc/hadoop/conf": "$HADOOP_CONF_DIR"}, *yarn.inside)
