@@ -45,7 +45,7 @@ def test_a_full_disk_is_named_and_left_empty(scratch: str, output: str) -> None:
         "echo more >> in/5.txt",
         "truncate -s 100 in/5.txt",
         "printf K | dd of=in/5.txt conv=notrunc status=none",
-        "tr k K < in/5.txt > new && touch -r in/5.txt new && mv new in/5.txt",
+        "tr k K < in/5.txt > new && mv new in/5.txt",
         "rm in/5.txt",
     ],
 )

@@ -95,6 +95,12 @@ Options for every job:
         Some(body.split_once('=').map_or((body, None), |(name, value)| (name, Some(value))))
     }
 
+    /// Whether what looks like a list is the name of a file here, and so cannot mean its items.
+    pub fn is_one_path(list: &str) -> bool {
+        let exists = |path: &str| Path::new(path).exists();
+        list.contains(',') && exists(list) && !list.split(',').all(exists)
+    }
+
     /// Whether `arg` was one of the options.
     fn take(&mut self, arg: &str, args: &mut impl Iterator<Item = String>) -> Result<bool> {
         let Some((name, joined)) = Self::split_option(arg) else { return Ok(false) };

@@ -159,7 +159,9 @@ impl<'a> Options<'a> {
                     warnings.extend(set_command(properties, list, name, value)?);
                 }
                 Effect::Short(form) => short_forms.add(form, value)?,
-                Effect::Paths(list @ property::INPUT_PATHS) => {
+                Effect::Paths(list @ property::INPUT_PATHS)
+                    if !GenericOptions::is_one_path(value) =>
+                {
                     split_globs(value).for_each(|path| properties.push(list, path));
                 }
                 Effect::Push(list) | Effect::Paths(list) => properties.push(list, value),

@@ -103,7 +103,8 @@ impl Desk {
         }
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         // It is part of each job's id, so it must rise even if the clock was set back.
-        let epoch = (journal.setting(EPOCH)?.unwrap_or(0) + 1).max(now.as_millis() as u64);
+        // In nanoseconds, since clusters that start together must not share a job's id.
+        let epoch = (journal.setting(EPOCH)?.unwrap_or(0) + 1).max(now.as_nanos() as u64);
         journal.set(EPOCH, &epoch)?;
 
         let config = Config { tracker_expiry, policy, epoch };
