@@ -98,3 +98,9 @@ pub(crate) fn change_local(path: &Path, change: Change<'_>) -> Result<()> {
     }
     Ok(())
 }
+
+/// The name of the user that this process runs as, or the number if it has none.
+pub fn login_name() -> String {
+    let name = uzers::get_effective_username().and_then(|name| name.into_string().ok());
+    name.unwrap_or_else(|| uzers::get_effective_uid().to_string())
+}

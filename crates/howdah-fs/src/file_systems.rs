@@ -87,8 +87,7 @@ impl FileSystems {
         let given = self.properties().get(property::STORAGE_USER).map(String::from);
         given
             .or_else(|| std::env::var("HADOOP_USER_NAME").ok().filter(|name| !name.is_empty()))
-            .or_else(|| uzers::get_effective_username()?.into_string().ok())
-            .unwrap_or_else(|| uzers::get_effective_uid().to_string())
+            .unwrap_or_else(crate::login_name)
     }
 
     fn connection(&self, origin: &str) -> &Connection {

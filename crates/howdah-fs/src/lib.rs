@@ -16,7 +16,7 @@ mod remote;
 mod s3;
 mod uploads;
 
-pub use attributes::{Attributes, Change};
+pub use attributes::{Attributes, Change, login_name};
 pub use aws_environment::s3_properties_from_environment;
 pub use file_system::{Block, FileKind, FileReader, FileSystem, FileWriter, Status, Version};
 pub use file_systems::FileSystems;

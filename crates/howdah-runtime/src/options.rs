@@ -143,7 +143,9 @@ Options for every job:
     }
 
     fn add_items(&mut self, list: &'static str, items: &str) {
-        self.list_items.extend(items.split(',').map(|item| (list, item.to_owned())));
+        let is_list = !Self::is_one_path(items);
+        let items = items.split(|it| is_list && it == ',');
+        self.list_items.extend(items.map(|item| (list, item.to_owned())));
     }
 
     fn over(self, mut properties: Properties) -> Properties {

@@ -161,7 +161,7 @@ impl FileSystem for S3 {
     fn attributes(&self, location: &Location) -> Result<Attributes> {
         let status = self.status(location)?;
         let status = status.with_context(|| format!("{location} does not exist"))?;
-        let user = uzers::get_current_username().unwrap_or_default().display().to_string();
+        let user = crate::login_name();
         Ok(Attributes {
             owner: user.clone(),
             group: user,

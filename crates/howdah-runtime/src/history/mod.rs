@@ -42,7 +42,7 @@ pub fn kill(job: JobId) -> Result<()> {
 pub fn user() -> String {
     let mut names = ["HADOOP_USER_NAME", "USER", "LOGNAME"].into_iter().flat_map(std::env::var);
     let named = names.find(|name| !name.is_empty());
-    named.unwrap_or_else(|| rustix::process::geteuid().as_raw().to_string())
+    named.unwrap_or_else(howdah_fs::login_name)
 }
 
 /// Where Howdah keeps things for this user.
