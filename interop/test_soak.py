@@ -127,7 +127,9 @@ def test_no_wrong_byte_and_no_growth(processes: Processes) -> None:
     after = cluster.at_rest()
     print(before, after, sep="\n")
     for name in ("state", SURVIVOR):
-        memory, files, disk = (now - then for then, now in zip(before[name], after[name], strict=True))
+        memory, files, disk = (
+            now - then for then, now in zip(before[name], after[name], strict=True)
+        )
         # The journal keeps each job's history, up to its limit.
         history = jobs * 32 * 1024 + 4 * MIB if name == "state" else 0
         assert memory < 16 * MIB and files < 10 and disk < MIB + history, name
