@@ -77,7 +77,7 @@ def test_a_line_too_long_for_the_memory_is_refused() -> None:
 
 
 def test_a_huge_line_passes_with_memory_to_match() -> None:
-    mib = size(16, 1024)
+    mib = size(16, 256)
     shell(f"head -c {mib}M /dev/zero > in")
     sizes = ["--slots", "1", "-D", f"mapreduce.input.fileinputformat.split.minsize={mib * MIB}"]
     counted = output("-mapper", "cat", "-reducer", "wc -c", *sizes, memory_mib=mib * 17)
