@@ -103,6 +103,14 @@ def test_many_input_files() -> None:
     assert output("-mapper", "cat", memory_mib=256) == expected
 
 
+def test_more_tasks_than_the_memory_can_track() -> None:
+    expected = many_files(size(3000, 100_000))
+    ended = job("-mapper", "cat", memory_mib=size(20, 128))
+    assert ended.status == 2 and f"needs --memory {size(21, 234)}M" in ended.log
+    together = ["-inputformat", "CombineTextInputFormat", "-mapper", "cut -f 2-"]
+    assert output(*together, memory_mib=size(20, 128)) == expected
+
+
 def test_many_reducers() -> None:
     reducers = size(300, 5000)
     write_input(size(2000, 200_000))

@@ -17,8 +17,8 @@ const MIB: usize = 1 << 20;
 
 /// The least `--memory` that a job runs in.
 pub const MIN_MEMORY_BYTES: usize = 16 * MIB;
-/// Code, stacks and the scheduler's tables.
-const PROCESS_BYTES: usize = 8 * MIB;
+/// Code, stacks and the records of a small job. The least `--memory` cannot spare all of it.
+const PROCESS_BYTES: usize = 12 * MIB;
 const MIN_TASK_BYTES: usize = 6 * MIB;
 /// Below this share a task spills more often than it needs to, so it comes before the store.
 const AMPLE_TASK_BYTES: usize = 192 * MIB;
@@ -45,7 +45,7 @@ impl MemoryPlan {
                 MIN_MEMORY_BYTES / MIB
             )));
         }
-        let usable = total_bytes - PROCESS_BYTES - total_bytes / 64;
+        let usable = total_bytes - PROCESS_BYTES.min(total_bytes / 2) - total_bytes / 64;
         let most_for_tasks = usable / 5 * 4;
         let slots = slots.clamp(1, most_for_tasks / MIN_TASK_BYTES);
         let for_tasks = (slots * AMPLE_TASK_BYTES).clamp(usable / 2, most_for_tasks);
@@ -169,12 +169,13 @@ mod tests {
 
     #[test]
     fn the_parts_never_exceed_the_whole() {
-        for total in [16 * MIB, 32 * MIB, 512 * MIB, 4096 * MIB, 1 << 40] {
+        for total in [16 * MIB, 20 * MIB, 24 * MIB, 32 * MIB, 512 * MIB, 4096 * MIB, 1 << 40] {
             for slots in [1, 2, 64, 1000] {
                 let plan = MemoryPlan::new(total, slots).unwrap();
                 assert!((1..=slots).contains(&plan.slots));
                 assert!(plan.task.bytes() >= MIN_TASK_BYTES);
-                assert!(PROCESS_BYTES + plan.slots * plan.task.bytes() + plan.store_bytes <= total);
+                let process = PROCESS_BYTES.min(total / 2);
+                assert!(process + plan.slots * plan.task.bytes() + plan.store_bytes <= total);
             }
         }
     }

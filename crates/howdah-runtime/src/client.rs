@@ -28,7 +28,7 @@ pub fn run_job(mut request: JobRequest) -> Result<JobReport> {
     if request.settings.sample.is_some() {
         sample::redirect(&mut request.settings, id)?;
     }
-    let job = LocalJob::new(id, Plan::new(request)?)?;
+    let job = LocalJob::new(id, Plan::new(request)?.scheduled_here()?)?;
     let Plan { settings, output, memory, .. } = &*job.plan;
     let job_tracker = Arc::new(JobTracker::new());
     let spec = job.spec();

@@ -8,6 +8,12 @@ use howdah_job::{MIN_MEMORY_BYTES, MemoryPlan, ResourceSettings, UsageError};
 
 /// Taken as free on a system that has no `/proc` to ask.
 const ASSUMED_FREE_BYTES: u64 = 2 << 30;
+/// What a task's attempt, counters and output index take until its job ends, as measured.
+const BYTES_PER_TASK: usize = 1408;
+/// The same for the listing of a file, or of a range of one.
+const BYTES_PER_FILE: usize = 896;
+/// The process's own allowance covers this many of each.
+const COVERED: usize = 1000;
 
 /// The files in which one version of cgroups tells of memory.
 struct Cgroups {
@@ -39,15 +45,35 @@ const CGROUPS: [Cgroups; 2] = [
 
 /// Divides memory for a job that can run at most `width` attempts at once.
 pub fn plan(resources: &ResourceSettings, width: usize) -> Result<MemoryPlan, UsageError> {
+    plan_with_tracking(resources, width, 0, 0)
+}
+
+/// The same in a process that also keeps track of the job's `tasks` and input `files`.
+pub(crate) fn plan_with_tracking(
+    resources: &ResourceSettings,
+    width: usize,
+    tasks: usize,
+    files: usize,
+) -> Result<MemoryPlan, UsageError> {
+    let tracking_bytes = tasks.saturating_sub(COVERED) * BYTES_PER_TASK
+        + files.saturating_sub(COVERED) * BYTES_PER_FILE;
+    let least_bytes = MIN_MEMORY_BYTES + tracking_bytes;
     let cores = || thread::available_parallelism().map_or(1, usize::from);
     // The other half is left to the job's commands and to the page cache.
     let half_of_free = || {
         let free = free_bytes(Path::new("/")).unwrap_or(ASSUMED_FREE_BYTES);
-        usize::try_from(free / 2).unwrap_or(usize::MAX).max(MIN_MEMORY_BYTES)
+        usize::try_from(free / 2).unwrap_or(usize::MAX).max(least_bytes)
     };
     let slots = resources.slots.unwrap_or_else(cores).min(width);
     let total_bytes = resources.memory_bytes.unwrap_or_else(half_of_free);
-    let plan = MemoryPlan::new(total_bytes, slots)?;
+    if tracking_bytes > 0 && total_bytes < least_bytes {
+        return Err(UsageError(format!(
+            "keeping track of this job needs --memory {}M or more (tasks: {tasks}, files or ranges \
+             of them: {files}); -inputformat CombineTextInputFormat makes fewer tasks of small files",
+            least_bytes.div_ceil(1 << 20)
+        )));
+    }
+    let plan = MemoryPlan::new(total_bytes - tracking_bytes, slots)?;
     let store_cap = total_bytes as f64 * resources.store_fraction.unwrap_or(1.0);
     Ok(MemoryPlan { store_bytes: plan.store_bytes.min(store_cap as usize), ..plan })
 }

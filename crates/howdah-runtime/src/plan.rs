@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
-use howdah_format::Split;
+use howdah_format::{Split, SplitSource};
 use howdah_fs::{FileSystems, Location};
 use howdah_job::{JobId, MemoryPlan, Progress, Settings};
 use howdah_scheduler::{FailedAttempt, JobSpec, Work};
@@ -68,6 +68,18 @@ impl Plan {
             program,
             file_systems,
         })
+    }
+
+    /// Takes the memory for keeping track of the tasks, as a job must that is scheduled here.
+    pub(crate) fn scheduled_here(self) -> Result<Self> {
+        let tasks = self.splits.len() + self.settings.reduces as usize;
+        let files = self.splits.iter().map(|split| match &split.source {
+            SplitSource::Files(ranges) => ranges.len(),
+            SplitSource::Opaque { .. } => 1,
+        });
+        let (resources, slots) = (&self.settings.resources, self.memory.slots);
+        let memory = machine::plan_with_tracking(resources, slots, tasks, files.sum())?;
+        Ok(Self { memory, ..self })
     }
 
     /// What the scheduler is told, if no split has hosts.
