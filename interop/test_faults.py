@@ -92,6 +92,9 @@ def test_kill_9_at_random_moments(processes: Processes, mode: str) -> None:
     assert outcomes["absent"] > 0
 
     shutil.rmtree("out", ignore_errors=True)
+    # An empty scratch folder may be a starting job's, so it is left for a minute.
+    for folder in Path("scratch").iterdir():
+        os.utime(folder, (0, time.time() - 61))
     run(*job, "-output", "out")
     assert contents("out") == expected
     assert set(os.listdir()) - {"kept"} == {"in", "expected", "out", "scratch"}

@@ -12,6 +12,7 @@ use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{self, Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use howdah_fs::Location;
@@ -22,6 +23,8 @@ use crate::log;
 const PREFIX: &str = "howdah-";
 const OWNER_FILE: &str = "owner";
 const PRIVATE: u32 = 0o700;
+/// A live job writes its record within this time of making its folder.
+const RECORD_DELAY: Duration = Duration::from_secs(60);
 
 /// The folder, which is removed when this is dropped.
 pub(crate) struct Scratch {
@@ -75,7 +78,7 @@ impl Drop for Scratch {
     fn drop(&mut self) {
         // NFS cannot remove a folder that holds an open file.
         self.owner = None;
-        let remove = if self.leaves_record.get() { remove_all_but_record } else { remove_tree };
+        let remove = if self.leaves_record.get() { remove_all_but_record } else { remove_all };
         if let Err(error) = remove(&self.path) {
             log::warn(format_args!("cannot remove {}: {error}", self.path.display()));
         }
@@ -124,12 +127,24 @@ fn clear_if_abandoned(entry: &DirEntry, clear_remote: ClearRemote<'_>) -> io::Re
     if !folder.is_dir() || folder.uid() != rustix::process::geteuid().as_raw() {
         return Ok(());
     }
-    let mut owner = File::options().read(true).write(true).open(entry.path().join(OWNER_FILE))?;
+    let is_old = folder.modified()?.elapsed().is_ok_and(|age| age > RECORD_DELAY);
+    let owner_path = entry.path().join(OWNER_FILE);
+    let mut owner = match File::options().read(true).write(true).open(&owner_path) {
+        // This removes only an empty folder.
+        Err(_) if is_old => return fs::remove_dir(entry.path()),
+        opened => opened?,
+    };
     owner.try_lock()?;
     let mut record = Vec::new();
     owner.read_to_end(&mut record)?;
-    // An owner that has yet to write its record has yet to take the lock.
-    let Some(staging) = record.strip_suffix(b"\0") else { return Ok(()) };
+    let Some(staging) = record.strip_suffix(b"\0") else {
+        // An owner that has yet to write its record has yet to take the lock.
+        if is_old && fs::read_dir(entry.path())?.count() == 1 {
+            drop(owner);
+            remove_all(&entry.path())?;
+        }
+        return Ok(());
+    };
     let is_named_for_job = |at: &Location| at.name().to_string_lossy().contains(&job.to_string());
     if let Some(staging) = Location::parse(OsStr::from_bytes(staging)).ok().filter(is_named_for_job)
     {
@@ -140,7 +155,14 @@ fn clear_if_abandoned(entry: &DirEntry, clear_remote: ClearRemote<'_>) -> io::Re
         }
     }
     drop(owner);
-    remove_tree(&entry.path())
+    remove_all(&entry.path())
+}
+
+/// The record goes last, so that a process killed on the way leaves the rest to be found.
+fn remove_all(folder: &Path) -> io::Result<()> {
+    // Whatever stops this stops the next call too, and is reported there.
+    let _ = remove_all_but_record(folder);
+    remove_tree(folder)
 }
 
 fn remove_all_but_record(folder: &Path) -> io::Result<()> {
@@ -218,6 +240,27 @@ mod tests {
         let _later = create(parent.path(), job(3));
         assert!(live.path().exists());
         assert!(!dead.exists() && !staging.exists());
+    }
+
+    #[test]
+    fn a_folder_without_a_record_goes_once_it_is_old_and_holds_nothing() {
+        let parent = tempfile::tempdir().unwrap();
+        let contents: [&[&str]; 4] = [&[], &[OWNER_FILE], &["spill"], &[OWNER_FILE, "spill"]];
+        let folders = [0, 1, 2, 3].map(|number| path_of(Some(parent.path()), job(number)).unwrap());
+        for (folder, files) in folders.iter().zip(contents) {
+            fs::create_dir(folder).unwrap();
+            files.iter().for_each(|name| fs::write(folder.join(name), "").unwrap());
+        }
+        let left_by_a_later_job = || {
+            drop(create(parent.path(), job(9)));
+            folders.each_ref().map(|folder| folder.exists())
+        };
+        assert_eq!(left_by_a_later_job(), [true; 4]);
+        for folder in &folders {
+            let long_ago = std::time::SystemTime::now() - 2 * RECORD_DELAY;
+            File::open(folder).unwrap().set_modified(long_ago).unwrap();
+        }
+        assert_eq!(left_by_a_later_job(), [false, false, true, true]);
     }
 
     #[test]
