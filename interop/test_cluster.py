@@ -91,3 +91,13 @@ def test_a_tracker_cut_off_over_tls_is_replaced_and_joins_again(processes: Proce
 
     run(*job, "-output", "expected")
     assert contents("out") == contents("expected")
+
+
+def test_a_job_says_that_it_waits_for_a_tracker(processes: Processes) -> None:
+    processes.job_tracker()
+    write_input(10)
+    job = ["streaming", "-input", "in", "-mapper", "cat", *ON_CLUSTER]
+    assert "has no trackers" in run(HOWDAH, *job, "-output", "out", "-background")
+    processes.tracker("ash")
+    wait_until("the output", Path("out/_SUCCESS").exists)
+    assert "has no trackers" not in run(HOWDAH, *job, "-output", "again")

@@ -21,7 +21,7 @@ pub use self::kept::download_recipe;
 use self::link::Link;
 use self::watch::Watch;
 use crate::net::ClusterFile;
-use crate::wire::Submission;
+use crate::wire::{Submission, TrackerListing};
 
 static TRACKERS_HAVE_PROGRAM: AtomicBool = AtomicBool::new(false);
 
@@ -95,6 +95,10 @@ fn submit(mut request: JobRequest) -> Result<Submitted> {
     let plan = Plan::new(request)?;
     let properties = paths::for_other_machines(&plan.settings)?;
     let id: JobId = link.first(|peer| peer.post("/v1/jobs", &()))?;
+    let trackers = link.first(|peer| peer.get::<Vec<TrackerListing>>("/v1/trackers"));
+    if trackers.is_ok_and(|trackers| trackers.is_empty()) {
+        log::warn("the cluster has no trackers; the job waits until a `howdah tasktracker` joins");
+    }
     let code = match &plan.code {
         Code::Served(name) => Some(name.clone()),
         Code::Streaming | Code::Unserved => None,
