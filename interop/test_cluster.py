@@ -1,8 +1,9 @@
-"""Clusters that need more than processes: a full disk and a cut cable."""
+"""Clusters that need more than processes: a held port, a full disk and a cut cable."""
 
 import fcntl
 import json
 import os
+import socket
 import subprocess
 from pathlib import Path
 
@@ -23,6 +24,30 @@ from harness import (
 )
 
 GATED_TASK = ROOT / "crates/howdah-cli/tests/cluster/task.sh"
+
+
+def test_a_new_job_waits_briefly_for_a_job_tracker_that_is_down(processes: Processes) -> None:
+    job_tracker = processes.job_tracker()
+    job_tracker.kill()
+    job_tracker.wait()
+    write_input(10)
+    job: Words = [HOWDAH, "streaming", "-input", "in", "-mapper", "cat", "-output"]
+    refused = subprocess.run(
+        [*job, "out", *ON_CLUSTER], capture_output=True, text=True, timeout=PATIENCE, check=False
+    )
+    assert refused.returncode != 0 and "cannot reach the JobTracker" in refused.stderr
+
+    # Holding the port shows that the first call was made, and went unanswered.
+    host, port = json.loads(Path("state/cluster.json").read_text())["address"].split(":")
+    with socket.create_server((host, int(port))) as listener:
+        listener.settimeout(PATIENCE)
+        client = processes.start(*job, "out", *ON_CLUSTER)
+        listener.accept()[0].close()
+    processes.job_tracker()
+    processes.tracker(HOSTS[0])
+    assert client.wait(PATIENCE) == 0
+    run(*job, "expected")
+    assert contents("out") == contents("expected")
 
 
 @needs("unshare", "--mount", "mount", "-t", "tmpfs", "tmpfs", "/tmp")

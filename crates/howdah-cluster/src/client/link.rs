@@ -13,6 +13,8 @@ use crate::wire::Submission;
 
 /// How long a JobTracker may take to answer the first call.
 const FIRST_PATIENCE: Duration = Duration::from_secs(10);
+/// How long the first call is repeated, in case the JobTracker is just starting.
+const RESTART_TIME: Duration = Duration::from_secs(5);
 /// How long one that has answered may be away.
 const PATIENCE_MINUTES: u64 = 10;
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
@@ -45,16 +47,22 @@ impl Link {
         path.map(|path| format!(" --cluster {path}")).unwrap_or_default()
     }
 
-    /// Makes the first call, which is not tried again: the address is likelier wrong than away.
-    pub fn first<T>(&self, call: impl FnOnce(&Peer) -> Result<T>) -> Result<T> {
-        let ClusterFile { endpoint, secret } = &self.cluster;
-        call(&Peer::with_patience(endpoint, secret, FIRST_PATIENCE)?).map_err(|error| {
-            if is_transient(&error) {
-                error.context("cannot reach the JobTracker; is `howdah jobtracker` running?")
-            } else {
-                error
+    /// Makes the first call, which is repeated only briefly: the address may be wrong.
+    pub fn first<T>(&mut self, mut call: impl FnMut(&Peer) -> Result<T>) -> Result<T> {
+        let start = Instant::now();
+        loop {
+            let ClusterFile { endpoint, secret } = &self.cluster;
+            let error = match call(&Peer::with_patience(endpoint, secret, FIRST_PATIENCE)?) {
+                Err(error) if is_transient(&error) => error,
+                outcome => return outcome,
+            };
+            if start.elapsed() >= RESTART_TIME {
+                let advice = "cannot reach the JobTracker; is `howdah jobtracker` running?";
+                return Err(error.context(advice));
             }
-        })
+            thread::sleep(RETRY_PAUSE);
+            self.follow_move();
+        }
     }
 
     /// Repeats a call while the JobTracker is away, until `is_unwanted` or patience runs out.

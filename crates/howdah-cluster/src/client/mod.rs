@@ -55,7 +55,7 @@ pub fn submit_job(request: JobRequest) -> Result<JobId> {
 
 /// Logs a job from its start to its end, as its own client does. No signal touches the job.
 pub fn follow(cluster: &ClusterFile, job: JobId) -> Result<()> {
-    let link = Link::new(cluster.clone(), None)?;
+    let mut link = Link::new(cluster.clone(), None)?;
     let summary: JobSummary = link.first(|peer| peer.get(&format!("/v1/jobs/{job}")))?;
     let mut job_log = JobLog::begin(summary, Audience::default(), link.place());
     let (ending, _) = Watch::onlooker(job).until_end(link, &mut job_log)?;
@@ -95,8 +95,8 @@ fn submit(mut request: JobRequest) -> Result<Submitted> {
     let plan = Plan::new(request)?;
     let properties = paths::for_other_machines(&plan.settings)?;
     let id: JobId = link.first(|peer| peer.post("/v1/jobs", &()))?;
-    let trackers = link.first(|peer| peer.get::<Vec<TrackerListing>>("/v1/trackers"));
-    if trackers.is_ok_and(|trackers| trackers.is_empty()) {
+    let trackers = link.patiently(|| false, |peer| peer.get::<Vec<TrackerListing>>("/v1/trackers"));
+    if trackers?.is_empty() {
         log::warn("the cluster has no trackers; the job waits until a `howdah tasktracker` joins");
     }
     let code = match &plan.code {
@@ -104,8 +104,8 @@ fn submit(mut request: JobRequest) -> Result<Submitted> {
         Code::Streaming | Code::Unserved => None,
     };
     let send = || {
-        let earlier =
-            plan.settings.resume.is_wanted.then(|| link.first(|peer| Earlier::find(peer, &plan)));
+        let find_earlier = || link.patiently(|| false, |peer| Earlier::find(peer, &plan));
+        let earlier = plan.settings.resume.is_wanted.then(find_earlier);
         let earlier = earlier.transpose().context("cannot look for a job to resume")?;
         let with_program = code.is_some() && !TRACKERS_HAVE_PROGRAM.load(Relaxed);
         let basis = (&properties, earlier.as_ref().and_then(|it| it.manifest.as_ref()));
